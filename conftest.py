@@ -26,11 +26,11 @@ def _no_server_from_the_environment():
 
 @pytest.fixture
 def start_server(tmp_path_factory):
-    """`start_server(ranks, *flags)` gives a `harness.Server` that ends with the test."""
+    """`start_server(ranks, *flags, supervised=False)` gives a `Server` that ends with the test."""
     with contextlib.ExitStack() as stack:
 
-        def start(ranks, *flags):
-            started = Server(tmp_path_factory.mktemp("server"), ranks, *flags)
+        def start(ranks, *flags, **options):
+            started = Server(tmp_path_factory.mktemp("server"), ranks, *flags, **options)
             stack.callback(lambda: print(started.log(), end=""))
             stack.callback(started.stop)
             return started
@@ -73,3 +73,14 @@ def build_plugin(tmp_path_factory):
         return compile_plugin(source, target, *flags)
 
     return build
+
+
+@pytest.fixture(scope="session")
+def probe_source():
+    return ROOT / "tests" / "server" / "probe.c"
+
+
+@pytest.fixture(scope="session")
+def probe_file(build_plugin, probe_source):
+    """A plugin that can wait, crash and misuse every callback."""
+    return build_plugin(probe_source, "-Wall", "-Werror")

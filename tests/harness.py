@@ -1,8 +1,10 @@
 """Real servers under mpirun, and plugins compiled for them."""
 
 import contextlib
+import json
 import os
 import shlex
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -44,37 +46,63 @@ def is_running(pid):
 class Server:
     """`mpirun -n RANKS alchemist serve FLAGS`, ready for clients, with its files in `folder`.
 
-    `process` is mpirun's Popen, and `pids` are the ranks', in order.
+    If `supervised`, it is `alchemist start --workers RANKS FLAGS`. `process` is that command's
+    Popen, and `pids` are the ranks', in order.
     """
 
-    def __init__(self, folder, ranks, *flags):
+    def __init__(self, folder, ranks, *flags, supervised=False, environment=None):
         self.connection_file = Path(folder) / "connection.json"
         self._log_file = Path(folder) / "server.log"
         self._started = []
-        serve = ["alchemist", "serve", "--connection-file", self.connection_file, *flags]
+        if supervised:
+            command = ["alchemist", "start", "--workers", ranks]
+        else:
+            command = ["mpirun", "-n", ranks, "alchemist", "serve"]
         with self._log_file.open("wb") as log:
             self.process = subprocess.Popen(
-                ["mpirun", "-n", str(ranks), *map(str, serve)],
+                list(map(str, [*command, "--connection-file", self.connection_file, *flags])),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
-                env=MPI_ENVIRONMENT | dict(os.environ),
+                env=MPI_ENVIRONMENT | dict(os.environ) | (environment or {}),
             )
         try:
             wait_until(lambda: self.connection_file.exists() or self.process.poll() is not None, 60)
             assert self.process.poll() is None, f"the server did not start:\n{self.log()}"
             self._note_processes()
-            with self.connect() as ac:
-                self.pids = [worker["pid"] for worker in ac.status()["workers"]]
+            self.pids = self._ask_for_pids()
+            assert self.pids, f"the server does not answer:\n{self.log()}"
         except BaseException:
             self.stop()
             raise
 
-    def connect(self, workers=None):
-        return alchemist.connect(self.connection_file, workers=workers)
+    def connect(self, workers=None, **options):
+        return alchemist.connect(self.connection_file, workers=workers, **options)
+
+    def kill(self, rank, number=signal.SIGKILL):
+        """Signals a rank. After `wait_for_restart`, it is that of the new job."""
+        os.kill(self.pids[rank], number)
+
+    def wait_for_restart(self, seconds=60):
+        """Returns once other ranks than `pids` serve, and makes those `pids`."""
+
+        def others():
+            assert self.process.poll() is None, f"the supervisor ended:\n{self.log()}"
+            if not any(map(is_running, self.pids)):
+                time.sleep(0.05)
+                return self._ask_for_pids()
+
+        self.pids = wait_until(others, seconds)
+        self._note_processes()
+
+    def _ask_for_pids(self):
+        command = ["alchemist", "status", "--json", "--connection-file", self.connection_file]
+        status = subprocess.run(command, capture_output=True, timeout=60)
+        if status.returncode == 0:
+            return [worker["pid"] for worker in json.loads(status.stdout)["workers"]]
 
     def log(self):
-        """What mpirun and the ranks have printed so far."""
+        """What the command and the ranks have printed so far."""
         return self._log_file.read_text(errors="replace")
 
     def stop(self):

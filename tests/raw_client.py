@@ -72,7 +72,7 @@ class Link:
         return header
 
     def answer(self):
-        while "progress" in (header := self.receive()):
+        while not {"ok", "error"} & set(header := self.receive()):
             pass
         if "error" in header:
             raise RefusedError(**header["error"])

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 
 use super::context::{self, Context, Held};
 use crate::error::{Error, Kind, Result};
-use crate::wire::{Command, Outcome, Record, Report, Task};
+use crate::wire::{Command, Notice, Outcome, Record, Report, Task};
 
-pub type Progress = watch::Sender<f64>;
+pub type Progress = crate::wire::Notices;
 
 impl Context {
     /// Runs `task` on the context's ranks. Dropping the future cancels it, as does closing the
@@ -76,9 +76,9 @@ impl Context {
                     results.push((rank, result));
                     costs.push(cost);
                 }
-                Some((_, Report::Progress(_, fraction))) => {
-                    progress.iter().for_each(|to| _ = to.send(fraction))
-                }
+                Some((_, Report::Progress(_, fraction))) => progress
+                    .iter()
+                    .for_each(|to| _ = to.send(Notice::Progress(fraction))),
                 Some((_, Report::Failing(_, error))) => {
                     _ = answer.take().map(|answer| answer.send(Err(error)));
                     pool.send(ranks, Command::Cancel(inbox.id));

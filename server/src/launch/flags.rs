@@ -1,5 +1,7 @@
 //! The flags that every way of starting a server takes.
 
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use super::address::Listen;
@@ -26,14 +28,26 @@ pub struct ServeFlags {
     /// A folder in which clients may read and write files; repeatable [default: none]
     #[arg(long, value_name = "D")]
     pub data_dir: Vec<PathBuf>,
+    /// The folder for saved and spilled arrays, which is made if it is missing [default: none]
+    #[arg(long, value_name = "D")]
+    pub state_dir: Option<PathBuf>,
 }
 
 impl ServeFlags {
-    /// What the folders allow on this host. It fails if one is missing.
-    pub fn access(&self) -> Result<(Libraries, DataFolders)> {
-        Ok((
-            Libraries::new(&self.library_dir)?,
-            DataFolders::new(&self.data_dir)?,
-        ))
+    /// Fails if a folder cannot be used on this host. It makes the state folder.
+    pub fn check_folders(&self) -> Result<()> {
+        Libraries::new(&self.library_dir)?;
+        DataFolders::new(&self.data_dir)?;
+        let Some(state) = &self.state_dir else {
+            return Ok(());
+        };
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(state);
+        made.map_err(|cause| {
+            let state = state.display();
+            error!(
+                Input,
+                "--state-dir {state} is not a folder, and cannot be made: {cause}"
+            )
+        })
     }
 }

@@ -7,6 +7,7 @@ mod lifetime;
 mod private;
 mod resources;
 mod serve;
+mod storage;
 
 pub use address::host_name;
 pub use environment::set_thread_variables;

@@ -179,7 +179,7 @@ async fn start(mut arguments: Vec<OsString>) -> Result<PrivateServer> {
             .trim_start_matches("error: ");
         error!(Input, "cannot start a private server: {cause}")
     })?;
-    flags.serve.access()?;
+    flags.serve.check_folders()?;
     if let Some(i) = arguments
         .iter()
         .position(|word| word.to_string_lossy().starts_with("--workers"))

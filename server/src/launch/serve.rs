@@ -11,12 +11,12 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use super::address::Leader;
 use super::lifetime::{Rank, abandon};
 use super::resources::{self, Resources};
-use super::{ServeFlags, environment};
+use super::{ServeFlags, environment, storage};
 use crate::coordinator::Coordinator;
 use crate::error::Result;
 use crate::listener::Services;
 use crate::plugins::Libraries;
-use crate::store::{Budget, DataFolders, Store};
+use crate::store::Store;
 use crate::team::Team;
 use crate::wire::{Address, Connection, Identity, Process};
 use crate::worker::{Executor, Worker};
@@ -25,7 +25,7 @@ use crate::worker::{Executor, Worker};
 struct Started {
     resources: Resources,
     libraries: Libraries,
-    data: DataFolders,
+    store: Store,
     listener: TcpListener,
     address: Address,
     leader: Leader,
@@ -51,7 +51,7 @@ pub fn serve(connection_file: &Path, flags: &ServeFlags) -> Result<()> {
     let Started {
         resources,
         libraries,
-        data,
+        store,
         listener,
         address,
         leader,
@@ -71,12 +71,7 @@ pub fn serve(connection_file: &Path, flags: &ServeFlags) -> Result<()> {
     let (report, reports) = tokio::sync::mpsc::unbounded_channel();
     let services = Arc::new(Services {
         coordinator: (rank == 0).then(|| Coordinator::new(ranks, identity.incarnation.clone())),
-        worker: Worker::new(
-            rank,
-            identity,
-            Store::new(Budget::new(rank, memory), data),
-            report,
-        ),
+        worker: Worker::new(rank, identity, store, report),
     });
     let process = Process {
         pid: std::process::id(),
@@ -117,7 +112,7 @@ fn start(team: &Team, connection_file: &Path, flags: &ServeFlags) -> Result<Star
     let (mut listener, mut announcement) = (None, Vec::new());
     if team.rank() == 0 {
         // Rank 0 checks first, so that a mistake that all would find is reported once.
-        flags.access()?;
+        flags.check_folders()?;
         check_unclaimed(connection_file)?;
         let (bound, leader) = flags.listen.clone().unwrap_or_default().bind_leader()?;
         announcement =
@@ -135,11 +130,13 @@ fn start(team: &Team, connection_file: &Path, flags: &ServeFlags) -> Result<Star
         Some(listener) => (listener, leader.address.clone()),
         None => leader.bind_follower(team.rank(), resources.with_leader)?,
     };
-    let (libraries, data) = flags.access()?;
+    flags.check_folders()?;
+    let libraries = Libraries::new(&flags.library_dir)?;
+    let store = storage::open(team, flags, resources.memory)?;
     Ok(Started {
         resources,
         libraries,
-        data,
+        store,
         listener,
         address,
         leader,

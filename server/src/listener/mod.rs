@@ -1,5 +1,6 @@
 //! Accepts a rank's links, and admits those that prove the token.
 
+mod requests;
 mod session;
 
 use std::collections::BTreeMap;

@@ -1,11 +1,11 @@
 //! Answers the requests of one admitted link, in turn.
 
-use tokio::sync::watch;
+use tokio::sync::mpsc;
 
-use super::Services;
-use crate::coordinator::{Coordinator, Ending, Lifeline};
+use super::{Services, requests};
+use crate::coordinator::{Coordinator, Lifeline};
 use crate::error::{Error, Kind, Result};
-use crate::wire::{Done, Header, Limits, Link, Reply, Request};
+use crate::wire::{Done, Header, Limits, Link, Notices, Request};
 use crate::worker::{self, Receiver};
 
 struct Session<'a> {
@@ -65,17 +65,14 @@ impl<'a> Session<'a> {
                 None
             }
             request => {
-                let (progress, mut fraction) = watch::channel(0.0);
-                let mut work = std::pin::pin!(self.coordinate(request, progress));
+                let (notices, mut noticed) = mpsc::unbounded_channel();
+                let mut work = std::pin::pin!(self.coordinate(request, notices));
                 loop {
                     tokio::select! {
                         biased;
+                        Some(notice) = noticed.recv() => link.writer.send(&Header::of(&notice)).await?,
                         answer = &mut work => break answer?,
                         () = link.reader.closed() => return Err(error!(Lost, "it was cancelled")),
-                        Ok(()) = fraction.changed() => {
-                            let progress = Reply::<()>::Progress(*fraction.borrow_and_update());
-                            link.writer.send(&Header::of(&progress)).await?;
-                        }
                     }
                 }
             }
@@ -85,11 +82,7 @@ impl<'a> Session<'a> {
             .await
     }
 
-    async fn coordinate(
-        &mut self,
-        request: Request,
-        progress: watch::Sender<f64>,
-    ) -> Result<Option<Header>> {
+    async fn coordinate(&mut self, request: Request, notices: Notices) -> Result<Option<Header>> {
         let misdirected = || {
             error!(
                 Protocol,
@@ -98,36 +91,6 @@ impl<'a> Session<'a> {
         };
         let coordinator: &'a Coordinator =
             self.services.coordinator.as_ref().ok_or_else(misdirected)?;
-        Ok(Some(match request {
-            Request::Open { workers } => {
-                let (lifeline, answer) = coordinator.open(workers)?;
-                self.contexts.push(lifeline);
-                Header::ok(answer)
-            }
-            Request::Close { context } => return coordinator.close(context).await.map(|()| None),
-            Request::Free { context, arrays } => {
-                return coordinator.free(context, &arrays).await.map(|()| None);
-            }
-            Request::Stop => {
-                coordinator.pool.end(Ending::Stopped);
-                return Ok(None);
-            }
-            Request::Workers => Header::ok(coordinator.workers()),
-            Request::Status => Header::ok(coordinator.status().await?),
-            Request::Begin(begin) => Header::ok(coordinator.begin(begin).await?),
-            Request::Route(route) => Header::ok(coordinator.route(route)?),
-            Request::Commit(commit) => Header::ok(coordinator.commit(commit).await?),
-            Request::Locate { context, array } => Header::ok(coordinator.locate(context, &array)?),
-            Request::Profile { context } => Header::ok(coordinator.profile(context).await?),
-            Request::Library {
-                context,
-                name,
-                path,
-            } => Header::ok(coordinator.library(context, &name, path).await?),
-            Request::Call(call) => coordinator.call(call, progress).await?,
-            Request::Put(_) | Request::Get(_) | Request::Keep | Request::Join { .. } => {
-                unreachable!("answered by the worker")
-            }
-        }))
+        requests::answer(coordinator, request, notices, &mut self.contexts).await
     }
 }

@@ -23,6 +23,15 @@ pub enum Reply<T> {
     Progress(f64),
 }
 
+/// What a client is told before its answer.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    Progress(f64),
+}
+
+pub type Notices = tokio::sync::mpsc::UnboundedSender<Notice>;
+
 impl<T> From<Result<T>> for Reply<T> {
     fn from(result: Result<T>) -> Self {
         result.map_or_else(Self::Error, Self::Ok)

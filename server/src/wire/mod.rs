@@ -13,7 +13,7 @@ pub use auth::{Identity, admit};
 pub use connection::Connection;
 pub use frame::{Header, Limits, Reader, Writer};
 pub use internal::{Command, CommandId, Outcome, Report, Stored, Task, Usage};
-pub use link::{Link, Reply};
+pub use link::{Link, Notice, Notices, Reply};
 pub use profile::{Cost, Fetched, Record};
 pub use request::*;
 pub use value::{Argument, ArrayArgument, Output, Value};
