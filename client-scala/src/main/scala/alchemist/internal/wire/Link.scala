@@ -51,9 +51,9 @@ private[alchemist] final class Link private (address: Address, var watch: Watch)
     val length = prefix.getInt(4)
     if (prefix.getInt(0) != Magic || length < 0 || length > MaxHeaderBytes) throw foreign
     val header = Json.decode(read(ByteBuffer.allocate(length)).array).getOrElse(throw foreign)
-    if (!header.has("progress")) Refusal.unwrap(header)
+    if (header.has("ok") || header.has("error")) Refusal.unwrap(header)
     else {
-      watch.report(header.path("progress").asDouble)
+      if (header.has("progress")) watch.report(header.path("progress").asDouble)
       receive()
     }
   }
