@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from alchemist import Array, InputError, OutOfMemoryError
-from alchemist._link import Address
 from alchemist._transfer import Description
 from harness import memory_used, wait_until
 
@@ -25,7 +24,7 @@ def send_indexed(ac, positions, values, rows):
         block = values[own].tobytes() + np.array(positions[own], "<i8").tobytes()
         put = {"op": "put", "handle": begun["handle"], "last": True}
         put |= {"rows": len(values[own]), "columns": values.shape[1]}
-        with session.link(Address(worker["address"], worker["port"])) as link:
+        with session.links([worker]) as [link]:
             link.send(put, len(block), [memoryview(block)])
             receipts.append(link.receive())
     commit = {"op": "commit", "array": "gaps", "shape": [rows, values.shape[1]]}

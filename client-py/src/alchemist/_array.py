@@ -196,6 +196,28 @@ class Array:
 
         write(self, path, dataset, format, overwrite)
 
+    def save(self, name: str, *, overwrite: bool = False) -> None:
+        """Keep the array, with its keys, in the server's state folder, whole or not at all.
+
+        Any context can then `Context.load` it, also after a restart. If the server is lost, this
+        array and those made from it are rebuilt from the saved copy.
+
+        Parameters
+        ----------
+        name : str
+            Letters, digits, ``_``, ``.`` and ``-``. All contexts share the names.
+        overwrite : bool, default False
+            Whether to replace a saved array of that name.
+
+        Raises
+        ------
+        InputError
+            If the name is taken, the server has no ``--state-dir``, or the disk fills.
+        """
+        from alchemist._saved import save
+
+        save(self, name, overwrite)
+
     def execute(self) -> Self:
         """Return this array once its values exist on the server, as those of a routine do."""
         self._check_live()

@@ -6,13 +6,14 @@ from typing import Any, Literal, NoReturn, Self, overload
 
 import numpy as np
 
-from alchemist import _files, _profile
+from alchemist import _files, _profile, _saved
 from alchemist._array import Array
 from alchemist._calls import absolute_path, bundled, check_same_context
 from alchemist._errors import InputError
 from alchemist._library import Library, open_library
 from alchemist._send import send
-from alchemist._session import DEFAULT_TIMEOUT, Session, open_session
+from alchemist._session import DEFAULT_TIMEOUT, Session, open_session, rank_count
+from alchemist._waiting import Waiting
 
 _Nulls = Literal["error", "nan", "drop"]
 
@@ -43,7 +44,8 @@ def connect(
         Has no effect: a lost server raises `ServerLostError` either way.
     **options
         Flags of a private server: ``memory`` (bytes, or a size such as ``"1G"``), ``threads``,
-        ``library_dir``, ``data_dir`` and ``listen``.
+        ``library_dir``, ``data_dir``, ``state_dir``, ``listen``, ``tls`` (True or False),
+        ``tls_cert``, ``tls_key``, ``http`` and ``patience``.
 
     Returns
     -------
@@ -151,6 +153,9 @@ class Context:
         return tuple(arrays) if isinstance(columns, Mapping) else arrays[0]
 
     read = _files.read
+    load = _saved.load
+    saved = _saved.saved
+    delete = _saved.delete
 
     def register_library(self, name: str, path: str | os.PathLike[str]) -> Library:
         """Load a plugin on the workers. Registering a rebuilt file loads the new code.
@@ -183,6 +188,21 @@ class Context:
     def library(self, name: str) -> Library:
         """Return the library registered under `name`, or else the bundled one of that name."""
         return open_library(self._session, _library_name(name), None)
+
+    def resize(self, workers: int) -> None:
+        """Grow or shrink this context's group to that many ranks. Its arrays move, and stay valid.
+
+        Raises
+        ------
+        InputError
+            If the server has fewer ranks.
+        OutOfMemoryError
+            If the arrays do not fit on that many. The context then stays as it was.
+        """
+        session = self._session
+        with Waiting(session, "resize") as on_wait:
+            resized = session.request({"op": "resize", "workers": rank_count(workers)}, on_wait)
+        session.workers = len(resized["workers"])
 
     def status(self) -> dict[str, Any]:
         """Return the server's ``workers`` and ``contexts``, as ``alchemist status --json`` does."""

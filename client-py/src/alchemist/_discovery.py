@@ -2,52 +2,41 @@
 
 import json
 import os
+import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from alchemist._errors import AccessError, InputError, ServerLostError
-from alchemist._link import VERSION, Address, Json, Link
+from alchemist._link import VERSION, Address, Connection, Link
 from alchemist._spark.sessions import path_setting
 
 _SPARK_SETTING = "spark.alchemist.server"
 _FILE_LIMIT = 1 << 16
+_SHA_256 = re.compile("[0-9a-f]{64}")
 _RETRY_SECONDS = 0.05
 # Even a timeout of 0 allows one honest attempt.
 _ATTEMPT_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class Connection:
-    """What a connection file holds."""
-
-    address: Address
-    token: str = field(repr=False)
-
-    @classmethod
-    def parse(cls, fields: object, origin: str) -> "Connection":
-        """Checks decoded JSON. Messages name `origin`, and never quote it: it holds the token."""
-        match fields:
-            case {"version": int(version)} if version > VERSION:
-                raise InputError(
-                    f"{origin} is of version {version}, but this client reads version {VERSION}; "
-                    "upgrade alchemist-mpi"
-                )
-            case {"version": int(), "host": str(host), "port": int(port), "token": str(token)} if (
-                host and host.isprintable() and token.isprintable() and 0 < port < 65536
-            ):
-                return cls(Address(host, port), token)
-        raise InputError(
-            f"{origin} is not a connection file: it must hold the JSON, with version, host, port "
-            "and token, that `alchemist serve --connection-file` writes"
-        )
-
-    def fields(self) -> Json:
-        """The inverse of `parse`."""
-        return {"version": VERSION, **self.address._asdict(), "token": self.token}
-
-    def link(self, deadline: float) -> Link:
-        return Link(self.address, self.token, max(deadline, time.monotonic() + _ATTEMPT_SECONDS))
+def parse(fields: object, origin: str) -> Connection:
+    """Checks decoded JSON. Messages name `origin`, and never quote it: it holds the token."""
+    match fields:
+        case {"version": int(version)} if version > VERSION:
+            raise InputError(
+                f"{origin} is of version {version}, but this client reads version {VERSION}; "
+                "upgrade alchemist-mpi"
+            )
+        case {"version": int(), "host": str(host), "port": int(port), "token": str(token), **more}:
+            certificate = str(more["certificate"]) if more.get("certificate") is not None else None
+            supervised = more.get("supervised") is True
+            is_pin = certificate is None or _SHA_256.fullmatch(certificate)
+            if host and host.isprintable() and token.isprintable() and 0 < port < 65536 and is_pin:
+                return Connection(Address(host, port), token, certificate, supervised)
+    raise InputError(
+        f"{origin} is not a connection file: it must hold the JSON, with version, host, port "
+        "and token, that `alchemist serve --connection-file` writes"
+    )
 
 
 @dataclass(frozen=True)
@@ -78,13 +67,12 @@ class NamedServer:
             fields = json.loads(text)
         except (ValueError, RecursionError):
             fields = None
-        connection = Connection.parse(fields, self.origin)
+        connection = parse(fields, self.origin)
         try:
-            return connection, connection.link(deadline)
-        except AccessError:
+            return connection, Link(connection, max(deadline, time.monotonic() + _ATTEMPT_SECONDS))
+        except AccessError as error:
             raise AccessError(
-                f"the server at {connection.address} refused the token in {self.origin}; "
-                "use the connection file that it wrote when it last started"
+                f"{error}; {self.origin} must be the connection file of its latest start"
             ) from None
 
     def _read(self) -> bytes:
@@ -123,4 +111,4 @@ def _file(path: str, setting: str) -> NamedServer:
             f"{setting} must be the path of a connection file; "
             "put the contents of one in $ALCHEMIST_CONNECTION"
         )
-    return NamedServer(path, Path(os.path.expanduser(path)))
+    return NamedServer(path, Path(os.path.expanduser(path)).absolute())

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alchemist._client_memory import allocate
+from alchemist._errors import InputError
 from alchemist._link import Json, Link
 from alchemist._session import Session
 from alchemist._sparse import Csr, wire_types
@@ -137,7 +138,21 @@ def segments_of(located: Json) -> Iterator[tuple[int, range]]:
 def _fetch(
     session: Session, array: Description, parts: dict[str, bool], read: _BlockReader, size: int
 ) -> None:
-    located = session.request({"op": "locate", "array": array.id})
+    locate = {"op": "locate", "array": array.id}
+    located = session.request(locate)
+    while True:
+        try:
+            return _fetch_located(session, located, parts, read, size)
+        except InputError:
+            # Another thread's `resize` may have moved the rows, and given them a new handle.
+            handle, located = located["handle"], session.request(locate)
+            if located["handle"] == handle:
+                raise
+
+
+def _fetch_located(
+    session: Session, located: Json, parts: dict[str, bool], read: _BlockReader, size: int
+) -> None:
     get = {"op": "get", "handle": located["handle"], "values": False, "indices": False}
     get |= {"keys": False} | parts
     segments: defaultdict[int, list[range]] = defaultdict(list)

@@ -1,6 +1,5 @@
 """One TCP connection to a server: its frames, and the proof of the token."""
 
-import contextlib
 import hmac
 import json
 import math
@@ -10,9 +9,12 @@ import struct
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
-from alchemist._errors import AlchemistError, InputError, ServerLostError, from_wire
+from alchemist import _sockets
+from alchemist._errors import AccessError, AlchemistError, InputError, ServerLostError, from_wire
+from alchemist._sockets import Address as Address
 
 VERSION = 1
 
@@ -23,22 +25,25 @@ _PREFIX = struct.Struct("<3sBIQ")
 _HEADER_LIMIT = 16 << 20
 # One read of this much takes in most answers whole.
 _READ_AHEAD = 8 << 10
-# A blocked socket wakes this often, to see a deadline or a Ctrl-C that reached another thread.
-_TICK = struct.pack("ll", 0, 100_000)
-# A host that vanishes without closing its links is given up after 10 + 5 × 6 seconds.
-_KEEP_ALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 6}
-# Within a host, socket buffers this small stay in the cache. A network needs the kernel's sizes.
-_LOCAL_BUFFER = 256 << 10
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _decode = json.JSONDecoder().decode
 
 
-class Address(NamedTuple):
-    host: str
-    port: int
+@dataclass(frozen=True)
+class Connection:
+    """What a connection file holds. `certificate` is None without TLS."""
 
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+    address: Address
+    token: str = field(repr=False)
+    certificate: str | None = None
+    # Whether something starts the server again after a crash.
+    supervised: bool = False
+
+    def fields(self) -> Json:
+        """As in the file."""
+        fields = {"version": VERSION, **self.address._asdict(), "token": self.token}
+        tls = {"certificate": self.certificate} if self.certificate else {}
+        return fields | tls | {"supervised": self.supervised}
 
 
 class Link:
@@ -47,24 +52,31 @@ class Link:
     `deadline`, on the clock of `time.monotonic`, bounds every wait, and may be changed. `on_wait`,
     if set, is called at least ten times a second during a wait, and may raise to end it. It can
     read `moved`, the bytes sent and received so far, and `progress`, the server's latest word on
-    the request.
+    the request. `started` tells that the server has announced the start of the request, and
+    `silent` that it has shown no sign of life for `patience` seconds.
     """
 
-    def __init__(self, address: Address, token: str, deadline: float) -> None:
-        self.address = address
+    def __init__(
+        self, connection: Connection, deadline: float, incarnation: str | None = None
+    ) -> None:
+        """Refuses any other start of the server than `incarnation`, if that is given."""
+        self.address = connection.address
         self.deadline = deadline
         self.on_wait: Callable[[], None] | None = None
         self.moved = 0
         self.progress = 0.0
+        self.started = self.silent = False
+        self.patience = math.inf
         self._broken = False
         self._unanswered = 0
         self._unread = 0
         self._inbox = memoryview(bytearray(_READ_AHEAD))
         self._ahead = self._inbox[:0]
-        self._socket = _dial(address, deadline)
+        self._socket = _sockets.dial(connection.address, connection.certificate, deadline)
+        self._whole = 0 if connection.certificate else socket.MSG_WAITALL
         _links.add(weakref.ref(self, _links.discard))
         try:
-            self.incarnation = self._prove(token)
+            self.incarnation = self._prove(connection.token, incarnation)
         except BaseException:
             self.close()
             raise
@@ -90,7 +102,7 @@ class Link:
                 "pass large arguments as arrays"
             )
         self._unanswered += 1
-        self.progress = 0.0
+        self.progress, self.started = 0.0, False
         self._write(memoryview(_PREFIX.pack(_MAGIC, VERSION, len(text), size) + text))
         for part in payload:
             self._write(part)
@@ -101,9 +113,10 @@ class Link:
         Where an answer takes several frames, `last` tells which one ends it.
         """
         header = self._read_header()
-        while "progress" in header:
-            if isinstance(header["progress"], int | float):
+        while "progress" in header or "alive" in header or "started" in header:
+            if isinstance(header.get("progress"), int | float):
                 self.progress = header["progress"]
+            self.started |= "started" in header
             header = self._read_header()
         answer, error = header.get("ok"), header.get("error")
         if isinstance(answer, dict):
@@ -123,16 +136,14 @@ class Link:
     def ended(self) -> bool:
         """Whether the server has closed this idle link."""
         try:
-            self._socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)
-        return True
+            return self._broken or _sockets.is_readable(self._socket)
+        except ValueError:  # Another thread has just closed it.
+            return True
 
     def abort(self) -> None:
         """Ends the connection, which cancels its request and wakes the thread that waits on it."""
         self._broken = True
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+        _sockets.shut_down(self._socket)
 
     def close(self) -> None:
         self.abort()
@@ -145,13 +156,20 @@ class Link:
         self._unanswered -= 1
         return exception
 
-    def _prove(self, token: str) -> str:
+    def _prove(self, token: str, expected: str | None) -> str:
         greeting = self.receive(last=lambda _: False)
         challenge, incarnation = greeting.get("challenge"), greeting.get("incarnation")
         if not (isinstance(challenge, str) and isinstance(incarnation, str)):
             self._fail("does not speak Alchemist's protocol")
+        if expected not in (None, incarnation):
+            self._fail("has restarted, and lost its arrays")
+        if isinstance(patience := greeting.get("patience"), int | float) and patience > 0:
+            self.patience = patience
         proof = hmac.digest(token.encode(), challenge.encode(errors="replace"), "sha256")
-        self.request({"op": "hello", "proof": proof.hex()})
+        try:
+            self.request({"op": "hello", "proof": proof.hex()})
+        except AccessError:
+            raise AccessError(f"the server at {self.address} refused the token") from None
         return incarnation
 
     def _read_header(self) -> Json:
@@ -184,7 +202,9 @@ class Link:
         done = min(len(target), len(self._ahead))
         target[:done] = self._take(done)
         while done < len(target):
-            done += self._step(self._socket.recv_into, target[done:], 0, socket.MSG_WAITALL)
+            done += self._step(
+                self._socket.recv_into, target[done:], len(target) - done, self._whole
+            )
 
     def _write(self, source: memoryview) -> None:
         done = 0
@@ -193,6 +213,8 @@ class Link:
 
     def _step(self, move: Callable[..., int], *arguments: object) -> int:
         """Repeats a read or a write of the socket until it moves some bytes, and counts them."""
+        # Silence is counted in ticks, so that time in which this process was stopped is not.
+        ticks = heard = 0
         while True:
             if time.monotonic() > self.deadline:
                 self._fail("did not answer in time")
@@ -200,45 +222,26 @@ class Link:
                 self.on_wait()
             try:
                 moved = move(*arguments)
-            except BlockingIOError:
-                continue
             except OSError as error:
-                if error.errno is None:  # Raised by a signal handler, not by the socket.
-                    raise
-                self._fail(f"is lost ({error.strerror}); see its log, and connect again")
-            if moved == 0:
-                self._fail("closed the connection; see its log, and connect again")
-            self.moved += moved
-            return moved
+                if not _sockets.is_tick(error):
+                    if error.errno is None:  # Raised by a signal handler, not by the socket.
+                        raise
+                    self._fail(f"is lost ({error.strerror}); see its log")
+            else:
+                if moved == 0:
+                    self._fail("closed the connection; see its log")
+                self.moved += moved
+                return moved
+            # The heartbeats of a server that is too busy to read pile up behind a blocked write.
+            waiting = _sockets.unread_bytes(self._socket)
+            ticks, heard = (ticks + 1 if waiting == heard else 0), waiting
+            if ticks * _sockets.TICK_SECONDS > self.patience:
+                self.silent = True
+                self._fail(f"has been silent for {self.patience:g} s")
 
     def _fail(self, what: str) -> NoReturn:
         self._broken = True
         raise ServerLostError(f"the server at {self.address} {what}") from None
-
-
-def _dial(address: Address, deadline: float) -> socket.socket:
-    timeout = None if deadline == math.inf else max(deadline - time.monotonic(), 1e-3)
-    try:
-        connection = socket.create_connection(address, timeout)
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise ServerLostError(
-            f"cannot reach a server at {address} ({cause}); check that it is running, "
-            "and that its --listen names an address that this host can reach"
-        ) from None
-    connection.settimeout(None)
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, _TICK)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _TICK)
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    with contextlib.suppress(OSError):  # Its first use reports a link that is dead already.
-        if connection.getsockname()[0] == connection.getpeername()[0]:
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _LOCAL_BUFFER)
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _LOCAL_BUFFER)
-    for name, value in _KEEP_ALIVE.items():
-        if hasattr(socket, name):
-            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-    return connection
 
 
 # Not a WeakSet, whose callback is Python code: a Ctrl-C that landed in it would be lost.

@@ -1,28 +1,32 @@
 """The links of one context: a link for each request under way, and a few kept for the next."""
 
+import dataclasses
 import math
 import threading
 import time
 from collections import defaultdict
 
-from alchemist._errors import ServerLostError
-from alchemist._link import Address, Link
+from alchemist._errors import AccessError, ServerLostError
+from alchemist._link import Address, Connection, Link
 
 _IDLE_LINKS_PER_ADDRESS = 4
-# The time that the server itself allows a new link.
-_HANDSHAKE_SECONDS = 10.0
+# How long a worker gets to answer before the coordinator relays for it. Once one has needed that,
+# the others are likely to, and there may be hundreds.
+_DIRECT_SECONDS = 2.0
+_DIRECT_SECONDS_AFTER_A_RELAY = 0.25
 
 
 class Pool:
-    """Lends links to one start of a server. Thread-safe."""
+    """Lends links to one start of a server, opening each in `handshake` seconds. Thread-safe."""
 
-    def __init__(self, token: str, incarnation: str, handshake: float = _HANDSHAKE_SECONDS) -> None:
-        self._token = token
+    def __init__(self, connection: Connection, incarnation: str, handshake: float) -> None:
+        self._connection = connection
         self._incarnation = incarnation
         self._handshake = handshake
         self._lock = threading.RLock()  # A signal handler may close the context.
         self._idle: defaultdict[Address, list[Link]] = defaultdict(list)
         self._lent: set[Link] = set()
+        self._relayed: set[Address] = set()
         self._closed = False
 
     @property
@@ -30,11 +34,12 @@ class Pool:
         """Whether a finaliser or a signal handler has cut into this thread's use of the pool."""
         return self._lock._is_owned()  # type: ignore[attr-defined, no-any-return]
 
-    def take(self, address: Address) -> Link:
+    def take(self, address: Address, rank: int | None = None) -> Link:
+        """Given the `rank` of a worker that cannot be reached, has the coordinator relay."""
         with self._lock:
             idle = self._idle[address]
             link = idle.pop() if idle else None
-        link = link or self._open(address)
+        link = link or self._open(address, rank)
         with self._lock:
             self._lent.add(link)
             if self._closed:
@@ -62,12 +67,33 @@ class Pool:
                 while idle:
                     idle.pop().close()
 
-    def _open(self, address: Address) -> Link:
-        link = Link(address, self._token, time.monotonic() + self._handshake)
-        if link.incarnation != self._incarnation:
-            link.close()
-            raise ServerLostError(
-                f"the server at {address} has restarted, and lost its arrays; connect again"
-            )
+    def _open(self, address: Address, rank: int | None) -> Link:
+        if rank is None or address == self._connection.address:
+            link = self._dial(address, self._handshake)
+        else:
+            link = self._dial_worker(address) or self._relay(address, rank)
         link.deadline = math.inf
         return link
+
+    def _dial_worker(self, address: Address) -> Link | None:
+        if address not in self._relayed:
+            try:
+                seconds = _DIRECT_SECONDS_AFTER_A_RELAY if self._relayed else _DIRECT_SECONDS
+                return self._dial(address, seconds)
+            except (ServerLostError, AccessError):  # Here, that address may be another server's.
+                self._relayed.add(address)
+        return None
+
+    def _relay(self, address: Address, rank: int) -> Link:
+        link = self._dial(self._connection.address, self._handshake)
+        try:
+            link.request({"op": "relay", "rank": rank})
+        except BaseException:
+            link.close()
+            raise
+        link.address = address
+        return link
+
+    def _dial(self, address: Address, seconds: float) -> Link:
+        connection = dataclasses.replace(self._connection, address=address)
+        return Link(connection, time.monotonic() + seconds, self._incarnation)

@@ -11,11 +11,26 @@ import sysconfig
 import time
 import weakref
 from collections.abc import Mapping
+from typing import cast
 
-from alchemist._discovery import Connection
+from alchemist import _discovery
 from alchemist._errors import InputError, ServerLostError, from_wire
+from alchemist._link import Connection
 
-_OPTIONS = ("data_dir", "library_dir", "listen", "memory", "threads")
+_OPTIONS = (
+    "data_dir",
+    "http",
+    "library_dir",
+    "listen",
+    "memory",
+    "patience",
+    "state_dir",
+    "threads",
+    "tls",
+    "tls_cert",
+    "tls_key",
+)
+_REPEATABLE = ("data_dir", "library_dir")
 _STOP_SECONDS = 20.0
 _TICK_SECONDS = 0.1
 
@@ -49,7 +64,7 @@ class PrivateServer:
             answer = None
         match answer:
             case {"ok": fields}:
-                return Connection.parse(fields, f"the answer of {self._binary}")
+                return _discovery.parse(fields, f"the answer of {self._binary}")
             case {"error": dict(error)}:
                 raise from_wire(error)
         self.stop()
@@ -116,16 +131,25 @@ def _flags(options: Mapping[str, object]) -> list[str]:
     for name, given in options.items():
         if name not in _OPTIONS:
             raise InputError(f"unknown option {name!r}; a server has {', '.join(_OPTIONS)}")
-        if given is None:
-            continue
-        repeated = given if name.endswith("_dir") and isinstance(given, list | tuple) else [given]
-        for value in repeated:
-            if isinstance(value, os.PathLike):
-                value = os.fspath(value)
-            if isinstance(value, bool) or not isinstance(value, str | numbers.Integral):
-                raise InputError(f"{name} must be a string or an integer, not {value!r}")
-            flags.append(f"--{name.replace('_', '-')}={value}")
+        if given is not None:
+            is_list = name in _REPEATABLE and isinstance(given, list | tuple)
+            for value in cast(list[object], given) if is_list else [given]:
+                flags += _flag(name, value)
     return flags
+
+
+def _flag(name: str, value: object) -> list[str]:
+    if name == "tls":
+        if not isinstance(value, bool):
+            raise InputError(f"tls must be True or False, not {value!r}")
+        return ["--tls"] if value else []
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    number = numbers.Real if name == "patience" else numbers.Integral
+    if isinstance(value, bool) or not isinstance(value, str | number):
+        expected = "a number of seconds" if name == "patience" else "a string or an integer"
+        raise InputError(f"{name} must be {expected}, not {value!r}")
+    return [f"--{name.replace('_', '-')}={value}"]
 
 
 _servers: weakref.WeakSet[PrivateServer] = weakref.WeakSet()

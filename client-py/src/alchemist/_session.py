@@ -9,10 +9,11 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import cast
 
 from alchemist import _discovery
 from alchemist._errors import AlchemistError, InputError
-from alchemist._link import Address, Json, Link
+from alchemist._link import Address, Connection, Json, Link
 from alchemist._pool import Pool
 from alchemist._private_server import PrivateServer
 from alchemist._reaper import Reaper
@@ -34,7 +35,7 @@ class Session:
 
     def __init__(
         self,
-        connection: _discovery.Connection,
+        connection: Connection,
         lifeline: Link,
         workers: int | None,
         private_server: PrivateServer | None,
@@ -48,7 +49,7 @@ class Session:
         self.libraries: dict[str, Json] = {}
         self._lifeline = lifeline
         self._private_server = private_server
-        self._pool = Pool(connection.token, lifeline.incarnation)
+        self._pool = Pool(connection, lifeline.incarnation, min(lifeline.patience, _ANSWER_SECONDS))
         self._ids = itertools.count(1)
         self._pid = os.getpid()
         self._closed = False
@@ -92,14 +93,10 @@ class Session:
                 self.reaper.settle()
 
     @contextlib.contextmanager
-    def link(self, address: Address) -> Iterator[Link]:
-        """As `links`, for one."""
-        with self.links([address]) as [link]:
-            yield link
+    def links(self, workers: Iterable[Json | None]) -> Iterator[list[Link]]:
+        """Lends a link to each worker, or for None to the coordinator.
 
-    @contextlib.contextmanager
-    def links(self, addresses: Iterable[Address]) -> Iterator[list[Link]]:
-        """Lends a link to each address. Leaving before an answer has come cancels its request.
+        Leaving before an answer has come cancels its request.
 
         No frame on the path of a request may keep an exception in a local variable, as that of
         an `ExitStack` does. The cycle would hold the caller's arrays until the collector ran.
@@ -108,8 +105,12 @@ class Session:
         links = []
         try:
             try:
-                for address in addresses:
-                    links.append(self._pool.take(address))
+                for worker in workers:
+                    if worker is None:
+                        links.append(self._pool.take(self.address))
+                    else:
+                        address = Address(worker["address"], worker["port"])
+                        links.append(self._pool.take(address, worker["rank"]))
                 yield links
             finally:
                 for link in links:
@@ -148,10 +149,17 @@ class Session:
     def _ask(
         self, header: Mapping[str, object], on_wait: Callable[[float], None] | None = None
     ) -> Json:
-        with self.links([self.address]) as [link]:
+        with self.links([None]) as [link]:
             if on_wait:
                 link.on_wait = lambda: on_wait(link.progress)
             return link.request({**header, "context": self.id})
+
+
+def rank_count(workers: object) -> int:
+    is_integer = isinstance(workers, numbers.Integral) and not isinstance(workers, bool)
+    if not (is_integer and 1 <= (count := int(cast(int, workers))) < 2**31):
+        raise InputError(f"workers must be a number of ranks, 1 or more, not {workers!r}")
+    return count
 
 
 def open_session(
@@ -161,11 +169,7 @@ def open_session(
     options: Mapping[str, object],
 ) -> Session:
     """Opens a context on the named server, or else on a private one."""
-    if workers is not None:
-        is_integer = isinstance(workers, numbers.Integral) and not isinstance(workers, bool)
-        if not (is_integer and 1 <= workers < 2**31):
-            raise InputError(f"workers must be a number of ranks, 1 or more, not {workers!r}")
-        workers = int(workers)
+    workers = None if workers is None else rank_count(workers)
     if not isinstance(timeout, numbers.Real) or math.isnan(timeout) or timeout < 0:
         raise InputError(f"timeout must be a number of seconds, 0 or more, not {timeout!r}")
     timeout = min(float(timeout), _FOR_EVER)
@@ -176,7 +180,7 @@ def open_session(
             private_server = PrivateServer(workers, options)
             on_failure.callback(private_server.stop, patience=1.0)
             connection = private_server.wait_until_ready(timeout)
-            lifeline = connection.link(time.monotonic() + _ANSWER_SECONDS)
+            lifeline = Link(connection, time.monotonic() + _ANSWER_SECONDS)
         elif given := [name for name, value in options.items() if value is not None]:
             raise InputError(
                 f"options ({', '.join(given)}) are for a private server, but {named.origin} names "

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._link import Address, Json, Link
+from alchemist._link import Json, Link
 from alchemist._session import Session
 from alchemist._waiting import OnWait
 
@@ -34,13 +34,14 @@ class Description:
     keys: Json | None
     # None if it is dense.
     entries: int | None
+    # Of the contents, if it was asked for.
+    checksum: str | None = None
 
     @classmethod
     def parse(cls, fields: Json) -> "Description":
         dtype, shape = np.dtype(fields["dtype"]), tuple(fields["shape"])
-        return cls(
-            fields["id"], dtype, shape, fields["stored_rows"], fields["keys"], fields.get("entries")
-        )
+        optional = fields.get("entries"), fields.get("checksum")
+        return cls(fields["id"], dtype, shape, fields["stored_rows"], fields["keys"], *optional)
 
 
 def as_matrix(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -58,8 +59,7 @@ def run_on_workers(session: Session, jobs: Sequence[Job], size: int, on_wait: On
 
     The first failure, or a Ctrl-C, stops them all.
     """
-    addresses = [Address(worker["address"], worker["port"]) for worker, _ in jobs]
-    with session.links(addresses) as links:
+    with session.links([worker for worker, _ in jobs]) as links:
         tasks = [(job, link) for (_, job), link in zip(jobs, links, strict=True)]
         before = sum(link.moved for _, link in tasks)
 

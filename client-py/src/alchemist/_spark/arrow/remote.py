@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from alchemist._discovery import Connection
-from alchemist._link import Address, Json, Link
+from alchemist._link import Address, Connection, Json, Link
 from alchemist._pool import Pool
 from alchemist._session import Session
 
@@ -31,7 +30,7 @@ class Links:
 
     def __init__(self, context: RemoteContext) -> None:
         self._context = context
-        self._pool = Pool(context.connection.token, context.incarnation, _HANDSHAKE_SECONDS)
+        self._pool = Pool(context.connection, context.incarnation, _HANDSHAKE_SECONDS)
         # Whether the latest attempt to open a link failed, as opposed to an open link breaking.
         self.unreachable = False
 
