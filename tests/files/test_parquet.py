@@ -192,3 +192,25 @@ def test_damage_is_survived(two, tmp_path):
     }
     path = save(tmp_path / "a.parquet", columns, compression="none", store_schema=False)
     assert_survives_damage(two, path, 100, id="id")
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_pages_with_a_dictionary_with_nulls_and_with_neither_follow_each_other(
+    two, tmp_path, version
+):
+    values = np.random.default_rng(0).integers(-(2**20), 2**20, size=(3000, 5)).astype(float)
+    values[[40, 1500, 1501, 2999], 0] = values[700:1400, 3] = np.nan
+    types = ["float32", "int64", "float64", "int32", "float64"]
+    schema = pa.schema([pa.field(f"x{j}", kind, nullable=j < 4) for j, kind in enumerate(types)])
+    columns = [pa.array(column, from_pandas=True) for column in values.T]
+    pq.write_table(
+        pa.table(columns, schema.names).cast(schema),
+        tmp_path / "a.parquet",
+        data_page_version=version,
+        data_page_size=800,
+        dictionary_pagesize_limit=2000,
+        write_batch_size=64,
+    )
+    assert_selections(two, tmp_path / "a.parquet", values)
+    rows = [130, 1499, 1500, 1500, 2100, 2100, 2999]
+    assert_same(two.read(tmp_path / "a.parquet", rows=rows), values[rows])

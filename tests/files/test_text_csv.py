@@ -193,3 +193,13 @@ def test_a_third_axis_is_not_written(two, tmp_path):
     with pytest.raises(alchemist.InputError, match="3 axes"):
         two.send(np.ones((2, 2, 2))).write(tmp_path / "a.csv")
     assert not list(tmp_path.iterdir())
+
+
+def test_rows_of_very_unequal_length_are_shared_evenly_without_a_copy(two, tmp_path):
+    path, short, long = tmp_path / "a.csv", "0," * 99 + "0\n", " " * 900_000 + "1," * 99 + "1\n"
+    path.write_text(short * 4000 + long)
+    before = [worker["memory_used"] for worker in two.status()["workers"]]
+    a = two.read(path)
+    after = [worker["memory_used"] for worker in two.status()["workers"]]
+    assert max(np.subtract(after, before)) < 0.55 * 4001 * 800
+    assert_same(a, np.repeat([0, 1], [400_000, 100]).reshape(-1, 100))

@@ -122,3 +122,27 @@ def test_one_index_0_makes_all_the_files_zero_based(ac, tmp_path):
         alchemist.InputError, match="line 1, column 1: index 2 is beyond n_features=2"
     ):
         ac.read(tmp_path, n_features=2)
+
+
+def test_entries_in_any_order_are_sorted_a_stripe_at_a_time(server, tmp_path):
+    rng, shape = np.random.default_rng(0), (800_003, 2**40)
+    rows, columns = rng.integers(shape[0], size=5000), rng.integers(shape[1], size=5000)
+    rows[:3], columns[:3] = shape[0] - 1, shape[1] - 1
+    matrix = scipy.sparse.coo_array((rng.integers(1, 99, size=5000), (rows, columns)), shape)
+    scipy.io.mmwrite(tmp_path / "a.mtx", matrix)
+    with server.connect(workers=3) as ac:
+        found, expected = ac.read(tmp_path / "a.mtx").to_scipy(), matrix.tocsr()
+    assert found.shape == shape
+    for part in ["indptr", "indices", "data"]:
+        np.testing.assert_array_equal(getattr(found, part), getattr(expected, part))
+
+
+def test_libsvm_is_known_without_its_extension(two, tmp_path):
+    for name in ["a9a", "sample_libsvm_data.txt", "part-00000.gz"]:
+        text = b"+1 1:0.5 3:2\n-1 2:4\n"
+        (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
+        x, y = two.read(tmp_path / name)
+        assert_same(x, [[0.5, 0, 2], [0, 4, 0]])
+        assert_same(y, [1.0, -1.0])
+    (tmp_path / "times.txt").write_text("7 12:30\n8 13:45\n")
+    assert_same(two.read(tmp_path / "times.txt", columns=0), [7, 8])

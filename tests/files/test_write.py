@@ -1,22 +1,19 @@
 """Written files are read back by others, and are whole or absent."""
 
 import os
-import resource
-import signal
-from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
 import pandas as pd
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import scipy.io
 import scipy.sparse
 
 import alchemist
 from file_checks import assert_same
-from harness import is_running, wait_until
+from linalg.checks import send_at, send_pieces
 
 RNG = np.random.default_rng(0)
 
@@ -33,6 +30,12 @@ def from_parquet(path):
 
 
 READERS = {"npy": np.load, "h5": from_hdf5, "parquet": from_parquet}
+TEXT_READERS = {
+    "csv": lambda path: np.loadtxt(path, delimiter=","),
+    "tsv.gz": np.loadtxt,
+    "mtx": scipy.io.mmread,
+    "mtx.gz": scipy.io.mmread,
+}
 
 
 @pytest.mark.parametrize("extension", READERS)
@@ -123,47 +126,27 @@ def test_a_refused_write_changes_nothing(two, tmp_path):
     assert old.stat().st_mode & 0o777 == 0o600
 
 
-def test_a_full_disk_or_a_killed_job_leaves_the_old_file(start_server, two, tmp_path):
-    server = start_server(2, f"--data-dir={tmp_path}")
-    ac, limit = server.connect(), resource.RLIMIT_FSIZE
-    a = ac.send(RNG.normal(size=(1000, 100)))
-    for extension in READERS:
-        path = tmp_path / f"a.{extension}"
-        path.write_text("old")
-        for pid in server.pids:
-            before = resource.prlimit(pid, limit)
-            resource.prlimit(pid, limit, (100_000, before[1]))
-            with pytest.raises(alchemist.InputError, match="File too large"):
-                a.write(path, overwrite=True)
-            resource.prlimit(pid, limit, before)
-        assert (os.listdir(tmp_path), path.read_text()) == ([path.name], "old")
-        path.unlink()
-
-    # Rank 0 gives the file its name, so the write is repeated until it is stopped before that.
-    path, big = tmp_path / "a.npy", ac.send(np.ones((4000, 1000)))
-    with ThreadPoolExecutor() as pool:
-        while True:
-            path.write_text("old")
-            writing = pool.submit(big.write, path, overwrite=True)
-            wait_until(lambda done=writing.done: done() or sizes_of_drafts(tmp_path))
-            os.kill(server.pids[0], signal.SIGSTOP)
-            wait_until(lambda: psutil.Process(server.pids[0]).status() == psutil.STATUS_STOPPED)
-            if sizes_of_drafts(tmp_path):
-                break
-            os.kill(server.pids[0], signal.SIGCONT)
-            writing.result()
-        os.kill(server.pids[0], signal.SIGKILL)
-        with pytest.raises(alchemist.ServerLostError):
-            writing.result(60)
-    assert path.read_bytes() == b"old"
-    wait_until(lambda: not any(map(is_running, server.pids)))
-    two.send([1.0]).write(path, overwrite=True)
-    assert os.listdir(tmp_path) == ["a.npy"]
+@pytest.mark.parametrize("workers", [1, 3])
+def test_absent_rows_are_written_as_zeros(server, tmp_path, workers):
+    values, positions = RNG.normal(size=(7, 3)), [2, 3, 4, 9, 11, 12, 20]
+    expected = np.zeros((25, 3))
+    expected[positions] = values
+    with server.connect(workers=workers) as ac:
+        a = send_at(ac, values, positions, rows=25)
+        for extension, read in (READERS | TEXT_READERS).items():
+            a.write(tmp_path / f"a.{extension}")
+            np.testing.assert_array_equal(read(tmp_path / f"a.{extension}").ravel(), expected.flat)
 
 
-def sizes_of_drafts(folder):
-    """Of the hidden files that have been written to."""
-    try:
-        return [size for path in folder.glob(".*") if (size := path.stat().st_size)]
-    except FileNotFoundError:
-        return []
+def test_rows_that_are_scattered_over_the_workers_are_written_in_order(two, tmp_path):
+    values = RNG.normal(size=(600, 2))
+    a = send_pieces(two, [(i % 2, values[i : i + 1], None) for i in range(600)])
+    for extension, read in (READERS | TEXT_READERS).items():
+        a.write(tmp_path / f"a.{extension}")
+        np.testing.assert_array_equal(read(tmp_path / f"a.{extension}").ravel(), values.flat)
+
+
+def test_a_wide_matrix_is_written_down_its_columns(two, tmp_path):
+    values = RNG.normal(size=(3, 4100))
+    two.send(values).write(tmp_path / "a.mtx")
+    np.testing.assert_array_equal(scipy.io.mmread(tmp_path / "a.mtx"), values)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use alchemist_sdk::{Error, Job, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{fault, hdf};
+use crate::{fault, hdf, text};
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub enum Format {
@@ -116,7 +116,7 @@ impl Format {
         let system = |error| fault::system(path, error);
         let (file, mut start) = (File::open(path).map_err(system)?, Vec::new());
         (&file).take(32).read_to_end(&mut start).map_err(system)?;
-        let text = start
+        let lowered = start
             .strip_prefix(b"\xef\xbb\xbf")
             .unwrap_or(&start)
             .to_ascii_lowercase();
@@ -124,11 +124,12 @@ impl Format {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Npy,
             [b'P', b'A', b'R', b'1', ..] => Self::Parquet,
             [b'C', b'D', b'F', 1 | 2 | 5, ..] => Self::Netcdf,
-            _ if text.starts_with(b"%%matrixmarket") => Self::Mtx,
+            _ if lowered.starts_with(b"%%matrixmarket") => Self::Mtx,
             _ if is_hdf5(&file) => match hdf::is_netcdf(job, path)? {
                 true => Self::Netcdf,
                 false => Self::Hdf5,
             },
+            _ if text::libsvm::recognises(job, path)? => Self::Libsvm,
             _ if matches!(extension(path).as_deref(), Some("txt" | "dat" | "data")) => Self::Csv,
             _ => {
                 let message = "neither its name nor its first bytes tell its format";

@@ -30,9 +30,10 @@ impl Labels {
     fn into_keys(self, share: &Share) -> Keys<'static> {
         match self {
             Self::Int(mut keys) => {
-                share.restore(&mut keys);
+                share.restore(|a, b| keys.swap(a, b));
                 Keys::Int(keys.into())
             }
+            Self::Text(keys) if share.is_in_order() => Keys::Text(keys),
             Self::Text(keys) => Keys::Text(share.places().map(|place| keys.get(place)).collect()),
         }
     }

@@ -1,6 +1,8 @@
 //! Files for Alchemist. Every rank reads or writes its own share, in bounded pieces.
 
 mod crew;
+mod dense;
+mod draft;
 mod exchange;
 mod fault;
 mod find;
@@ -14,7 +16,10 @@ mod pick;
 mod read;
 mod request;
 mod share;
+mod sheet;
+mod sorter;
 mod target;
+mod targets;
 mod text;
 mod value;
 mod write;

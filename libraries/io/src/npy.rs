@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::grid::{self, Flat, Grid, Source, Wanted};
 use crate::request::Request;
+use crate::sheet::Sheet;
 use crate::target::Target;
 use crate::value::{Value, in_type};
 use crate::{exchange, fault};
@@ -64,7 +65,7 @@ impl Source for Vec<Npy> {
         self[file].flat.grain()
     }
 
-    fn fill<T: Value>(&self, file: usize, wanted: &Wanted, out: &mut [T]) -> Result<()> {
+    fn fill<T: Value>(&self, file: usize, wanted: &Wanted, out: &mut Sheet<T>) -> Result<()> {
         self[file].flat.fill(&self.grid(file), wanted, out)
     }
 }

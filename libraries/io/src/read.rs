@@ -32,9 +32,10 @@ pub fn routine() -> Routine {
         Parameter::string("encoding", "The encoding of text."),
         Parameter::int("n_features", "The number of LIBSVM's columns."),
     ];
+    // Pure, since a client that repeats a read catches a changed file by its checksum.
     let path = Parameter::path("path", "Files, folders or patterns.").list();
     (options.into_iter().map(Parameter::optional)).fold(
-        Routine::new("read", help, run).parameter(path),
+        Routine::new("read", help, run).pure().parameter(path),
         Routine::parameter,
     )
 }

@@ -8,6 +8,7 @@ use alchemist_sdk::{Error, Job, Result};
 use crate::pick::{Indices, Pick};
 
 /// Rows that are stored together: a file, or one of its row groups.
+#[derive(Clone, Copy)]
 pub struct Block {
     pub rows: usize,
     /// No band crosses a multiple of this.
@@ -31,6 +32,8 @@ enum Order {
 pub struct Share {
     /// How many rows all the ranks select.
     pub total: usize,
+    /// The position of this rank's first.
+    pub start: usize,
     ascending: Indices,
     order: Order,
 }
@@ -53,9 +56,10 @@ impl Share {
         let rows = (lengths.into_iter().try_fold(0, usize::checked_add))
             .ok_or_else(|| Error::input("the files claim more rows than can be counted"))?;
         let all = pick.resolve(rows, "row")?;
-
-        let (ascending, order) = sorted(all.part(positions(all.len()), 0));
+        let positions = positions(all.len());
+        let (ascending, order) = sorted(all.part(positions.clone(), 0));
         Ok(Self {
+            start: positions.start,
             total: all.len(),
             ascending,
             order,
@@ -73,13 +77,23 @@ impl Share {
 
     /// The share in the order of reading.
     pub fn bands(&self, blocks: impl IntoIterator<Item = Block>) -> Vec<Band> {
-        let (mut bands, mut start, mut next) = (Vec::new(), 0, 0);
+        self.bands_at(0..self.len(), blocks)
+    }
+
+    /// The same, for some `places` in that order.
+    pub fn bands_at(
+        &self,
+        places: Range<usize>,
+        blocks: impl IntoIterator<Item = Block>,
+    ) -> Vec<Band> {
+        let (mut bands, mut start, mut next) = (Vec::new(), 0, places.start);
+        let below = |bound| self.ascending.count_below(bound).min(places.end);
         for (block, Block { rows, band_rows }) in blocks.into_iter().enumerate() {
-            let last = self.ascending.count_below(start + rows);
+            let last = below(start + rows);
             while next < last {
                 let band = (self.ascending.get(next) - start) / band_rows;
                 let end = (band + 1).saturating_mul(band_rows).min(rows);
-                let positions: Range<usize> = next..self.ascending.count_below(start + end);
+                let positions = next..below(start + end);
                 next = positions.end;
                 let rows = self.ascending.part(positions, start);
                 bands.push(Band { block, rows });
@@ -98,13 +112,19 @@ impl Share {
         })
     }
 
-    /// Puts `rows`, which are in the order of reading, in the order that was asked for.
-    pub fn restore<T>(&self, rows: &mut [T]) {
-        let width = rows.len() / self.len().max(1);
-        let mut swap = |a: usize, b: usize| {
-            let (low, high) = rows.split_at_mut(a.max(b) * width);
-            low[a.min(b) * width..][..width].swap_with_slice(&mut high[..width]);
-        };
+    /// The reverse: for each place in the order of reading, its position among this rank's.
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        let mut taken = Vec::new();
+        if let Order::Taken(places) = &self.order {
+            taken.resize(places.len(), 0);
+            (places.iter().zip(0..)).for_each(|(&place, position)| taken[place] = position);
+        }
+        // The other orders are their own inverses.
+        (self.places().enumerate()).map(move |(i, place)| *taken.get(i).unwrap_or(&place))
+    }
+
+    /// Takes rows from the order of reading to the one that was asked for, by `swap`.
+    pub fn restore(&self, mut swap: impl FnMut(usize, usize)) {
         match &self.order {
             Order::Kept => {}
             Order::Reversed => (0..self.len() / 2).for_each(|i| swap(i, self.len() - 1 - i)),

@@ -3,13 +3,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use alchemist_sdk::{Access, Job, Result};
 
+use crate::draft::{Draft, folder_of};
 use crate::format::{self, Format};
 use crate::{exchange, fault};
 
@@ -105,59 +104,4 @@ fn check_place(path: &Path, real: &Path, overwrite: bool) -> Result<()> {
         )),
         _ => Ok(()),
     }
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().unwrap_or(file)
-}
-
-/// The hidden file. It is locked while its writer lives, and removed when this is dropped.
-struct Draft {
-    path: PathBuf,
-    _locked: File,
-}
-
-impl Draft {
-    fn create(target: &Path) -> io::Result<Self> {
-        // 50 characters leave room in a name of 255 bytes.
-        let name = target.file_name().unwrap_or_default().to_string_lossy();
-        let (folder, prefix) = (folder_of(target), format!(".{name:.50}.alchemist-"));
-        remove_abandoned(folder, &prefix);
-        let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let path = folder.join(format!("{prefix}{}-{time:x}", std::process::id()));
-        let file = File::create_new(&path)?;
-        lock(&file);
-        Ok(Self {
-            path,
-            _locked: file,
-        })
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.path);
-    }
-}
-
-/// Removes what killed jobs left of the same target. An empty draft may be about to be locked.
-fn remove_abandoned(folder: &Path, prefix: &str) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(prefix)
-            && entry
-                .metadata()
-                .is_ok_and(|draft| draft.is_file() && draft.len() > 0)
-            && File::options()
-                .write(true)
-                .open(entry.path())
-                .is_ok_and(|draft| lock(&draft))
-        {
-            _ = fs::remove_file(entry.path());
-        }
-    }
-}
-
-fn lock(file: &File) -> bool {
-    // SAFETY: the descriptor is open.
-    unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) == 0 }
 }

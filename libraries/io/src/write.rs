@@ -53,7 +53,7 @@ fn run(job: &Job) -> Result<()> {
         Format::Hdf5 => hdf::write(job, &array, dataset.unwrap_or("data"), &target),
         Format::Npy => npy::write(job, &array, &target),
         Format::Parquet => parquet::write(job, &array, dataset.unwrap_or("features"), &target),
-        Format::Csv | Format::Tsv => text::csv::write(job, &array, &target),
+        Format::Csv | Format::Tsv => text::csv::write(&array, &target),
         Format::Mtx => text::mtx::write(job, &array, &target),
         Format::Netcdf | Format::Libsvm => Err(fault::at(
             path,

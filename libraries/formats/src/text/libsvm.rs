@@ -85,6 +85,16 @@ impl Samples {
         }
     }
 
+    /// Whether `head` holds samples, and one has several features, so that it is no table of times.
+    pub fn are_in(head: &Head) -> bool {
+        let numbering = Numbering {
+            base: 0,
+            features: None,
+        };
+        (Self::new(head, &Options::default()).parse(&head.text, None, numbering))
+            .is_ok_and(|rows| rows.starts.windows(2).any(|ends| ends[1] - ends[0] > 1))
+    }
+
     /// The rows of `block`, or those at the ascending positions `wanted`, which may repeat.
     pub fn parse(
         &self,

@@ -9,6 +9,7 @@ use super::tiles::Tile;
 use super::{Gather, Grid, Wanted};
 use crate::fault;
 use crate::pick::Run;
+use crate::sheet::Sheet;
 use crate::value::Value;
 
 /// In Fortran's order each column is a read of its own, which this many rows make worth its cost.
@@ -46,7 +47,7 @@ impl Flat {
         if self.fortran_order { FORTRAN_GRAIN } else { 1 }
     }
 
-    pub fn fill<T: Value>(self, grid: &Grid, wanted: &Wanted, out: &mut [T]) -> Result<()> {
+    pub fn fill<T: Value>(self, grid: &Grid, wanted: &Wanted, out: &mut Sheet<T>) -> Result<()> {
         let file = File::open(grid.path).map_err(|error| fault::system(grid.path, error))?;
         let (gather, axes) = (
             Gather::new(grid.path, &file, self.offset, grid.scalar, out),

@@ -9,6 +9,7 @@ use alchemist_sdk::Result;
 use half::f16;
 
 use crate::pick::Run;
+use crate::sheet::Sheet;
 use crate::value::{self, Value};
 use crate::{crew, fault};
 
@@ -17,13 +18,13 @@ const WINDOW_BYTES: usize = 256 << 10;
 /// To read through a gap of up to this costs less than another call.
 const GAP_BYTES: usize = 8 << 10;
 
-pub struct Gather<'a, T> {
+pub struct Gather<'a, 's, T> {
     path: &'a Path,
     file: &'a File,
     /// Where the number that runs call 0 is in the file.
     offset: u64,
     scalar: Scalar,
-    out: &'a mut [T],
+    out: &'a mut Sheet<'s, T>,
     /// From one number of a run to the next, in `out`.
     stride: usize,
     /// Runs that one read will serve. They start in order, and the last to end does so at `end`.
@@ -32,13 +33,13 @@ pub struct Gather<'a, T> {
     window: Vec<u8>,
 }
 
-impl<'a, T: Value> Gather<'a, T> {
+impl<'a, 's, T: Value> Gather<'a, 's, T> {
     pub fn new(
         path: &'a Path,
         file: &'a File,
         offset: u64,
         scalar: Scalar,
-        out: &'a mut [T],
+        out: &'a mut Sheet<'s, T>,
     ) -> Self {
         let (pending, window) = Default::default();
         Self {
@@ -65,24 +66,30 @@ impl<'a, T: Value> Gather<'a, T> {
         let is_verbatim =
             self.scalar == T::SCALAR && self.scalar.kind != Kind::Bool && self.stride == 1;
         for mut run in runs {
-            if is_verbatim && run.length >= gap {
-                let (place, out) = (
-                    self.place(run.source),
-                    &mut self.out[run.target..][..run.length],
-                );
-                read(self.path, self.file, value::bytes_mut(out), place)?;
-                continue;
-            }
             while run.length > 0 {
-                let length = run.length.min(window);
-                if let Some(first) = self.pending.first()
-                    && !((first.source..=self.end + gap).contains(&run.source)
-                        && run.source + length <= first.source + window)
-                {
-                    self.flush()?;
+                let (place, out) = (self.place(run.source), self.out.at(run.target));
+                let mut length = match self.stride {
+                    1 => run.length.min(out.len()),
+                    stride => run.length.min(out.len().div_ceil(stride)),
+                };
+                if is_verbatim && length >= gap {
+                    read(
+                        self.path,
+                        self.file,
+                        value::bytes_mut(&mut out[..length]),
+                        place,
+                    )?;
+                } else {
+                    length = length.min(window);
+                    if let Some(first) = self.pending.first()
+                        && !((first.source..=self.end + gap).contains(&run.source)
+                            && run.source + length <= first.source + window)
+                    {
+                        self.flush()?;
+                    }
+                    self.pending.push(Run { length, ..run });
+                    self.end = self.end.max(run.source + length);
                 }
-                self.pending.push(Run { length, ..run });
-                self.end = self.end.max(run.source + length);
                 run.source += length;
                 run.target += length * self.stride;
                 run.length -= length;
@@ -140,7 +147,7 @@ impl<'a, T: Value> Gather<'a, T> {
         for run in &self.pending {
             let (from, out) = (
                 &window[run.source - start..][..run.length],
-                &mut self.out[run.target..],
+                self.out.at(run.target),
             );
             if self.stride == 1 && !self.scalar.big_endian {
                 out.iter_mut()

@@ -8,15 +8,17 @@ mod tiles;
 use std::path::Path;
 
 use alchemist_formats::binary::Scalar;
-use alchemist_sdk::{Array, Job, Layout, Result};
+use alchemist_sdk::{Array, Job, Result};
 
 pub use flat::Flat;
 pub use gather::Gather;
 pub use tiles::Tiling;
 
+use crate::dense::Dense;
 use crate::pick::{Indices, Run};
 use crate::request::Request;
-use crate::share::{Block, Share};
+use crate::share::{Band, Block, Share};
+use crate::sheet::Sheet;
 use crate::value::{self, Value, in_type};
 use crate::{crew, fault};
 
@@ -49,7 +51,7 @@ pub trait Source: Sync {
     fn grain(&self, file: usize) -> usize;
 
     /// Fills `out` with the rows that are wanted.
-    fn fill<T: Value>(&self, file: usize, wanted: &Wanted, out: &mut [T]) -> Result<()>;
+    fn fill<T: Value>(&self, file: usize, wanted: &Wanted, out: &mut Sheet<T>) -> Result<()>;
 }
 
 impl Grid<'_> {
@@ -163,35 +165,27 @@ fn read_as<'j, T: Value>(
     blocks: Vec<Block>,
     fill_value: Option<f64>,
 ) -> Result<Array<'j>> {
-    let mut array = job.zeros::<T>(shape, Layout::row_blocks(share.len()))?;
-    let width = array.info().columns;
-    if width > 0 && share.len() > 0 {
-        let mut panel = array.panel_mut(0)?;
-        let values = panel.view_mut().into_slice().expect("rows have no gaps");
-        let (columns, mut rest) = (columns.runs(0..columns.len()), &mut *values);
-        let tasks = share.bands(blocks).into_iter().map(|band| {
-            let out = rest.split_off_mut(..band.rows.len() * width);
-            (band, out.expect("the bands make up the share"))
-        });
-        crew::run(
-            job,
-            tasks.collect(),
-            || (),
-            |(), (band, out)| {
-                let wanted = Wanted {
-                    rows: &band.rows,
-                    columns: &columns,
-                    width,
-                };
-                source.fill(band.block, &wanted, out)?;
-                if let Some(fill) = fill_value.map(T::of_float) {
-                    out.iter_mut()
-                        .for_each(|value| *value = if value.is_missing() { fill } else { *value });
-                }
-                Ok(())
-            },
-        )?;
-        share.restore(values);
-    }
-    Ok(array.freeze().untyped())
+    let mut array = Dense::<T>::new(job, shape, share.len())?;
+    let width = array.width();
+    array.fill(|window| {
+        let columns = columns.runs(0..columns.len());
+        let bands = share.bands_at(window.rows, blocks.iter().copied());
+        let sheets = (window.sheet).cut(bands.iter().map(|band| band.rows.len() * width));
+        let work = |(): &mut (), (band, mut out): (&Band, Sheet<T>)| {
+            let wanted = Wanted {
+                rows: &band.rows,
+                columns: &columns,
+                width,
+            };
+            source.fill(band.block, &wanted, &mut out)?;
+            if let Some(fill) = fill_value.map(T::of_float) {
+                (out.into_parts().flatten())
+                    .for_each(|value| *value = if value.is_missing() { fill } else { *value });
+            }
+            Ok(())
+        };
+        let tasks = bands.iter().zip(sheets).collect();
+        crew::run(job, window.progress, tasks, || (), work)
+    })?;
+    Ok(array.restored(share)?.untyped())
 }

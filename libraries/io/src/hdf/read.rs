@@ -15,6 +15,7 @@ use crate::grid::{self, Flat, Gather, Grid, Source, Tiling, Wanted};
 use crate::labels::{self, Labels};
 use crate::request::Request;
 use crate::share::{Block, Share};
+use crate::sheet::Sheet;
 use crate::value::Value;
 use crate::{exchange, fault};
 
@@ -203,7 +204,7 @@ impl Source for Stack<'_> {
             .map_or_else(|| file.tiling().grain(), Flat::grain)
     }
 
-    fn fill<T: Value>(&self, file: usize, wanted: &Wanted, out: &mut [T]) -> Result<()> {
+    fn fill<T: Value>(&self, file: usize, wanted: &Wanted, out: &mut Sheet<T>) -> Result<()> {
         let (grid, file) = (self.grid(file), &self.files[file]);
         if let Some(flat) = file.flat() {
             return flat.fill(&grid, wanted, out);

@@ -5,12 +5,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use alchemist_sdk::ndarray::{ArrayViewMut2, Axis};
-use alchemist_sdk::{Array, Error, Job, Layout, Result};
+use alchemist_sdk::{Array, Error, Job, Result};
 
 use super::column::{Column, batches};
 use super::file::ParquetFile;
-use super::plan::{Piece, Plan};
+use super::plan::Plan;
+use super::select::Piece;
 use crate::crew;
+use crate::dense::Dense;
 use crate::share::{Band, Share};
 use crate::value::Value;
 
@@ -66,43 +68,50 @@ pub fn read_dense<'j, T: Value>(
     share: &Share,
 ) -> Result<Option<Array<'j>>> {
     let shape = [&[share.total], &plan.row_shape[..]].concat();
-    let mut array = job.zeros::<T>(&shape, Layout::row_blocks(share.len()))?;
-    let (strips, has_holes) = (strips(plan), AtomicBool::new(false));
-    if share.len() > 0 && !strips.is_empty() {
-        check_room::<T>(job, plan)?;
+    let strips = strips(plan);
+    check_room::<T>(job, plan)?;
+    let mut array = Dense::<T>::new(job, &shape, share.len())?;
+    let (width, has_holes) = (array.width(), AtomicBool::new(false));
+    array.fill(|window| {
         // To cut a row group costs the later part a pass over the earlier, so it is a last resort.
-        let mut bands = share.bands(plan.blocks(usize::MAX));
+        let cut = |band_rows| share.bands_at(window.rows.clone(), plan.blocks(band_rows));
+        let mut bands = cut(usize::MAX);
         if bands.len() * strips.len() < job.threads() {
-            bands = share.bands(plan.blocks(share.len().div_ceil(job.threads())));
+            bands = cut(window.rows.len().div_ceil(job.threads()));
         }
-        let mut panel = array.panel_mut(0)?;
-        let (mut below, mut tasks) = (panel.view_mut(), Vec::new());
-        for band in &bands {
-            let mut right;
-            (right, below) = below.split_at(Axis(0), band.rows.len());
-            for strip in &strips {
-                let out;
-                (out, right) = right.split_at(Axis(1), strip.targets.len());
-                tasks.push((band, strip, out));
+        let sheets = (window.sheet).cut(bands.iter().map(|band| band.rows.len() * width));
+        let mut tasks = Vec::new();
+        for (band, sheet) in bands.iter().zip(sheets) {
+            let mut outs: Vec<Vec<_>> = strips.iter().map(|_| Vec::new()).collect();
+            for part in sheet.into_parts() {
+                let mut right = ArrayViewMut2::from_shape((part.len() / width, width), part)
+                    .expect("a part has whole rows");
+                for (strip, outs) in strips.iter().zip(&mut outs) {
+                    let out;
+                    (out, right) = right.split_at(Axis(1), strip.targets.len());
+                    outs.push(out);
+                }
             }
+            tasks.extend((strips.iter().zip(outs)).map(|(strip, outs)| (band, strip, outs)));
         }
         crew::run(
             job,
+            window.progress,
             tasks,
             || None,
-            |last, (band, strip, out)| {
+            |last, (band, strip, outs)| {
                 if !has_holes.load(Relaxed) {
                     let file = plan.open(plan.groups[band.block].file, last)?;
-                    has_holes.fetch_or(fill(plan, file, band, strip, out)?, Relaxed);
+                    has_holes.fetch_or(fill(plan, file, band, strip, outs)?, Relaxed);
                 }
                 Ok(())
             },
-        )?;
-        share.restore(panel.view_mut().into_slice().expect("rows have no gaps"));
+        )
+    })?;
+    match job.all(!has_holes.into_inner())? {
+        true => Ok(Some(array.restored(share)?.untyped())),
+        false => Ok(None),
     }
-    Ok(job
-        .all(!has_holes.into_inner())?
-        .then(|| array.freeze().untyped()))
 }
 
 /// A sparse vector is spread out whole, however little of it is wanted.
@@ -123,7 +132,7 @@ fn fill<T: Value>(
     file: &ParquetFile,
     band: &Band,
     strip: &Strip,
-    mut out: ArrayViewMut2<T>,
+    mut outs: Vec<ArrayViewMut2<T>>,
 ) -> Result<bool> {
     let open = |&column: &usize| plan.column(file, band.block, column);
     let mut columns: Vec<Column<T>> = strip.columns.iter().map(open).collect::<Result<_>>()?;
@@ -132,10 +141,8 @@ fn fill<T: Value>(
         .iter()
         .map(|&column| plan.columns[column].1)
         .collect();
-    let ahead = PREFETCH_ROWS * out.strides()[0];
-    let mut rows = out
-        .rows_mut()
-        .into_iter()
+    let ahead = PREFETCH_ROWS * plan.row_shape.iter().product::<usize>() as isize;
+    let mut rows = (outs.iter_mut().flat_map(|out| out.rows_mut()))
         .map(|row| row.into_slice().expect("a row has no gaps"));
     for (positions, runs) in batches(&band.rows, BATCH_VALUES / widths.iter().sum::<usize>()) {
         crew::check_cancelled()?;

@@ -2,25 +2,19 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use alchemist_sdk::Result;
-use bytes::Bytes;
-use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::column::page::PageReader;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::pages::{Disk, Pages};
 use super::schema::{self, Field};
 use crate::fault;
-
-/// Enough for nearly every page's header.
-const HEADER_BYTES: usize = 256;
 
 pub struct ParquetFile<'p> {
     pub path: &'p Path,
@@ -148,110 +142,4 @@ fn check(metadata: &ParquetMetaData, length: u64) -> ParquetResult<()> {
         }
     }
     Ok(())
-}
-
-/// Reads by position, so that threads and columns share one descriptor.
-struct Disk {
-    file: Arc<File>,
-    length: u64,
-}
-
-impl Length for Disk {
-    fn len(&self) -> u64 {
-        self.length
-    }
-}
-
-impl ChunkReader for Disk {
-    type T = BufReader<Onwards>;
-
-    fn get_read(&self, start: u64) -> ParquetResult<Self::T> {
-        Ok(BufReader::with_capacity(
-            HEADER_BYTES,
-            Onwards(Arc::clone(&self.file), start),
-        ))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
-        if start.saturating_add(length as u64) > self.length {
-            return Err(damaged(format!(
-                "{length} bytes at byte {start} are past its end"
-            )));
-        }
-        let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, start)?;
-        Ok(bytes.into())
-    }
-}
-
-/// A file from an offset on.
-struct Onwards(Arc<File>, u64);
-
-impl Read for Onwards {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read_at(into, self.1)
-            .inspect(|&count| self.1 += count as u64)
-    }
-}
-
-/// A column's pages, none of which claims so many values that room for them would end the rank.
-struct Pages {
-    pages: SerializedPageReader<Disk>,
-    /// In the whole column of this row group.
-    values: i64,
-}
-
-impl Pages {
-    fn checked(&self, page: Option<Page>) -> ParquetResult<Option<Page>> {
-        let most = |page: &Page| match page {
-            Page::DictionaryPage { buf, .. } => buf.len() as i64,
-            _ => self.values,
-        };
-        match page {
-            Some(page) if i64::from(page.num_values()) > most(&page) => Err(damaged(format!(
-                "a page claims {} values",
-                page.num_values()
-            ))),
-            _ => Ok(page),
-        }
-    }
-}
-
-impl PageReader for Pages {
-    fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
-        // The library would take an empty page, which PyArrow can write, for the column's end.
-        let is_empty = |page: &Page| page.is_data_page() && page.num_values() == 0;
-        let page = self
-            .pages
-            .find(|page| !page.as_ref().is_ok_and(is_empty))
-            .transpose()?;
-        self.checked(page)
-    }
-
-    fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
-        self.pages.peek_next_page()
-    }
-
-    fn skip_next_page(&mut self) -> ParquetResult<()> {
-        self.pages.skip_next_page()
-    }
-
-    fn supports_deferred_dictionary(&self) -> bool {
-        self.pages.supports_deferred_dictionary()
-    }
-
-    fn take_deferred_dictionary(&mut self) -> ParquetResult<Option<Page>> {
-        self.pages
-            .take_deferred_dictionary()
-            .and_then(|page| self.checked(page))
-    }
-}
-
-impl Iterator for Pages {
-    type Item = ParquetResult<Page>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.get_next_page().transpose()
-    }
 }

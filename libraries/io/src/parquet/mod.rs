@@ -1,14 +1,20 @@
 //! Parquet. Its number, list and vector columns are laid side by side, as in a send.
 
 mod column;
+mod decimal;
+mod decoder;
 mod dense;
 mod encode;
 mod file;
 mod footer;
 mod keys;
 mod leaf;
+mod pages;
+mod plain;
 mod plan;
+mod row;
 mod schema;
+mod select;
 mod sparse;
 mod survey;
 mod write;

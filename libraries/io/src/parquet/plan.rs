@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::column::{Column, Place};
 use super::file::ParquetFile;
 use super::footer::Note;
+use super::select::{Piece, select};
 use super::survey::Survey;
-use crate::pick::{Pick, Run};
 use crate::request::{Columns, Request};
 use crate::share::Block;
 use crate::value::{self, Value};
@@ -21,13 +21,6 @@ pub struct Group {
     /// Within the file.
     pub index: usize,
     pub rows: usize,
-}
-
-/// A run of values, from a row of one column to a row of the result.
-#[derive(Clone, Copy)]
-pub struct Piece {
-    pub column: usize,
-    pub run: Run,
 }
 
 pub struct Plan<'r> {
@@ -135,6 +128,12 @@ impl<'r> Plan<'r> {
         })
     }
 
+    /// The size of the files.
+    pub fn bytes(&self) -> usize {
+        let sizes = self.files.iter().filter_map(|path| path.metadata().ok());
+        sizes.map(|file| file.len() as usize).sum()
+    }
+
     pub fn blocks(&self, band_rows: usize) -> impl Iterator<Item = Block> {
         self.groups.iter().map(move |group| Block {
             rows: group.rows,
@@ -225,58 +224,4 @@ fn refuse_others(
         )),
         None => Ok(()),
     }
-}
-
-/// The pieces and the shape of a row of the result.
-fn select(
-    request: &Request,
-    widths: &[usize],
-    stored: Option<Vec<usize>>,
-    has_list: bool,
-) -> Result<(Vec<Piece>, Vec<usize>)> {
-    let (pick, squeeze) = match &request.columns {
-        Columns::Names(_) => (&Pick::ALL, request.squeeze && !has_list),
-        Columns::Positions(pick) => (
-            pick,
-            request.squeeze || pick.is_all() && stored.as_deref() == Some(&[]),
-        ),
-    };
-    let total = widths
-        .iter()
-        .try_fold(0, |total: usize, &width| total.checked_add(width));
-    let total =
-        total.ok_or_else(|| fault::at(&request.files[0], "its columns claim an absurd width"))?;
-    let mut shape = stored
-        .filter(|shape| !shape.is_empty())
-        .unwrap_or(vec![total]);
-    let (picked, inner) = (
-        pick.resolve(shape[0], "column")?,
-        shape[1..].iter().product::<usize>(),
-    );
-    shape[0] = picked.len();
-    let starts: Vec<usize> = widths
-        .iter()
-        .scan(0, |start, width| {
-            Some(std::mem::replace(start, *start + width))
-        })
-        .collect();
-    let mut pieces = Vec::new();
-    for run in picked.each_run(0..picked.len()) {
-        let (mut source, end) = (run.source * inner, (run.source + run.length) * inner);
-        while source < end {
-            let column = starts.partition_point(|&start| start <= source) - 1;
-            let length = end.min(starts[column] + widths[column]) - source;
-            let target = run.target * inner + (source - run.source * inner);
-            pieces.push(Piece {
-                column,
-                run: Run {
-                    source: source - starts[column],
-                    target,
-                    length,
-                },
-            });
-            source += length;
-        }
-    }
-    Ok((pieces, shape.split_off(usize::from(squeeze))))
 }

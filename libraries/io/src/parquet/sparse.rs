@@ -2,10 +2,12 @@
 
 use alchemist_sdk::{Array, Csr, Indices, Job, Result, SparseAppender};
 
-use super::column::{Column, Row, batches};
+use super::column::{Column, batches};
 use super::plan::Plan;
+use super::row::Row;
 use crate::pick::Run;
 use crate::share::Share;
+use crate::sorter::Sorter;
 use crate::value::Value;
 
 const BATCH_ROWS: usize = 256;
@@ -103,6 +105,11 @@ pub fn read_sparse<'j, T: Value>(
         .map(|(column, runs)| (column, Targets::new(runs)))
         .collect();
     let (mut array, mut waiting) = (job.sparse_appender::<T>()?, Waiting::new());
+    // Rows can be appended only in the order that was asked for.
+    let shape = [share.total, plan.row_shape[0]];
+    let sorter =
+        (!job.all(share.is_in_order())?).then(|| Sorter::new(job, shape, plan.bytes() / 8));
+    let (mut sorter, mut places) = (sorter.transpose()?, share.positions());
     let (mut last, mut done, mut has_nulls) = (None, 0, false);
     let mut rows: Vec<Vec<(u64, T)>> = Vec::new();
     for band in share.bands(plan.blocks(usize::MAX)) {
@@ -144,27 +151,24 @@ pub fn read_sparse<'j, T: Value>(
                     return Err(column.place.fault(band.rows.get(position), message));
                 }
             }
-            rows.iter_mut().for_each(|row| waiting.push(row.drain(..)));
-            if share.is_in_order() {
-                waiting.flush(&mut array, PANEL)?;
+            for (row, position) in rows.iter_mut().zip(&mut places) {
+                match &mut sorter {
+                    Some(sorter) => row.drain(..).try_for_each(|(column, value)| {
+                        sorter.push(share.start + position, column as usize, value)
+                    })?,
+                    None => waiting.push(row.drain(..)),
+                }
             }
+            waiting.flush(&mut array, PANEL)?;
             done += positions.len();
             job.progress(done as f64 / share.len() as f64);
             job.check_cancelled()?;
-        }
-    }
-    if !share.is_in_order() {
-        let all = std::mem::replace(&mut waiting, Waiting::new());
-        for place in share.places() {
-            waiting.push(
-                (all.starts[place]..all.starts[place + 1]).map(|i| (all.indices[i], all.values[i])),
-            );
-            waiting.flush(&mut array, PANEL)?;
         }
     }
     waiting.flush(&mut array, 0)?;
     if !job.all(!has_nulls || T::MISSING.is_some())? {
         return Ok(None);
     }
-    Ok(Some(array.finish(plan.row_shape[0])?.untyped()))
+    let array = sorter.map_or_else(|| array.finish(shape[1]), Sorter::finish)?;
+    Ok(Some(array.untyped()))
 }

@@ -4,9 +4,10 @@ use alchemist_formats::binary::Scalar;
 use alchemist_sdk::{Job, Result};
 use serde::{Deserialize, Serialize};
 
-use super::column::{Column, Place, Row, batches};
+use super::column::{Column, Place, batches};
 use super::file::ParquetFile;
 use super::leaf::Cursor;
+use super::row::Row;
 use super::schema::{Content, Field};
 use crate::pick::Pick;
 

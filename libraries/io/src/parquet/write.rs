@@ -4,21 +4,20 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use alchemist_sdk::{Array, Error, Job, Keys, Layout, Part, Result};
+use alchemist_sdk::{Array, Error, Job, Keys, Part, Result};
 use parquet::basic::Type as Physical;
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 
 use super::encode::{Encoder, Stored};
 use super::footer::{self, Note, SIGNATURE, Sizes};
+use crate::dense::every_row;
 use crate::target::Target;
 use crate::value::in_type;
 use crate::{exchange, fault};
 
 /// Spark gives a row group to one task.
 const GROUP_BYTES: usize = 64 << 20;
-/// A rank whose rows lie in more runs than this, beside those that size asks for, first trades them.
-const MOST_SMALL_GROUPS: usize = 256;
 
 /// Collective. The keys are the first column, and the rest of each row is `column`.
 pub fn write(job: &Job, array: &Array, column: &str, target: &Target) -> Result<()> {
@@ -42,24 +41,14 @@ pub fn write(job: &Job, array: &Array, column: &str, target: &Target) -> Result<
 
 fn write_as<T: Stored>(job: &Job, array: &Array, column: &str, target: &Target) -> Result<()> {
     let is_sparse = array.is_sparse();
-    let mut array = array
-        .convert(Layout::rows())
-        .sparse(is_sparse)
-        .shared::<T>()?;
-    let info = array.info().clone();
+    let array = every_row::<T>(array, is_sparse)?;
+    let info = array.info();
     let row_bytes = match is_sparse {
         true => {
             (info.local_entries / info.local_rows.max(1) + 1) * (size_of::<T>() + size_of::<i32>())
         }
         false => info.columns.max(1).saturating_mul(size_of::<T>()),
     };
-    let most = info.local_rows * row_bytes / GROUP_BYTES + MOST_SMALL_GROUPS;
-    if !job.all(info.stored_rows == info.rows && groups(&array, row_bytes)?.len() <= most)? {
-        array = array
-            .convert(Layout::row_blocks(0))
-            .sparse(is_sparse)
-            .shared::<T>()?;
-    }
     let keys = array.keys()?;
     let note = Note {
         column: column.into(),

@@ -1,7 +1,8 @@
 //! Gathers parsed rows into a dense array.
 
-use alchemist_sdk::{Appender, Array, ArrayMut, Element, Job, Layout, Result};
+use alchemist_sdk::{Appender, Array, Element, Job, Result};
 
+use crate::dense::{self, Dense};
 use crate::share::Share;
 
 /// A whole number of huge pages, which are much quicker to touch than small ones.
@@ -16,10 +17,7 @@ pub enum Collector<'j, T> {
         columns: usize,
     },
     /// They are a known share of a selection.
-    Fixed {
-        array: ArrayMut<'j, T>,
-        filled: usize,
-    },
+    Fixed { array: Dense<'j, T>, rows: usize },
 }
 
 impl<'j, T: Element> Collector<'j, T> {
@@ -32,11 +30,10 @@ impl<'j, T: Element> Collector<'j, T> {
                 rows: 0,
                 columns: row_shape.iter().product(),
             },
-            Some(share) => {
-                let shape = [&[share.total], row_shape].concat();
-                let array = job.zeros(&shape, Layout::row_blocks(share.len()))?;
-                Self::Fixed { array, filled: 0 }
-            }
+            Some(share) => Self::Fixed {
+                array: Dense::new(job, &[&[share.total], row_shape].concat(), share.len())?,
+                rows: 0,
+            },
         })
     }
 
@@ -58,17 +55,15 @@ impl<'j, T: Element> Collector<'j, T> {
                     *rows -= panel_rows;
                 }
             }
-            Self::Fixed { array, filled } => {
-                with_values(array, |all| {
-                    all[*filled..][..values.len()].copy_from_slice(values)
-                })?;
-                *filled += values.len();
+            Self::Fixed { array, rows } => {
+                array.write(*rows, values)?;
+                *rows += count;
             }
         }
         Ok(())
     }
 
-    /// The array, with its rows in the order that `share` asks for.
+    /// Collective. The array, with its rows in the order that the same `share` asks for.
     pub fn finish(self, share: Option<&Share>) -> Result<Array<'j, T>> {
         match self {
             Self::Growing {
@@ -82,27 +77,12 @@ impl<'j, T: Element> Collector<'j, T> {
                 }
                 array.freeze()
             }
-            Self::Fixed { mut array, .. } => {
-                with_values(&mut array, |all| share.map(|share| share.restore(all)))?;
-                Ok(array.freeze())
-            }
+            Self::Fixed { array, .. } => array.restored(share.expect("it was made for a share")),
         }
     }
 }
 
 fn append<T: Element>(array: &mut Appender<'_, T>, rows: usize, values: &[T]) -> Result<()> {
-    let mut panel = array.append(rows)?;
-    (panel.view_mut().into_slice().expect("rows have no gaps")).copy_from_slice(values);
+    dense::values(&mut array.append(rows)?).copy_from_slice(values);
     Ok(())
-}
-
-/// Lends all of this rank's values of an array in row blocks.
-pub fn with_values<T: Element, R>(
-    array: &mut ArrayMut<'_, T>,
-    borrow: impl FnOnce(&mut [T]) -> R,
-) -> Result<R> {
-    let mut panel = array.panel_mut(0)?;
-    Ok(borrow(
-        panel.view_mut().into_slice().expect("rows have no gaps"),
-    ))
 }

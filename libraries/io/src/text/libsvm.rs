@@ -1,17 +1,19 @@
 //! LIBSVM. Its indices are taken to count from 1, until a 0 turns up anywhere.
 
-use alchemist_formats::text::Head;
+use std::path::Path;
+
 use alchemist_formats::text::libsvm::{Numbering, Rows, Samples};
-use alchemist_formats::text::mtx::Entries;
+use alchemist_formats::text::{Head, Options};
 use alchemist_sdk::{Array, Csr, Indices, Job, Result};
 
 use super::collector::Collector;
 use super::reader::{Pass, Reader};
-use super::source::Files;
+use super::source::{self, Files};
 use super::span::Span;
-use super::targets::Targets;
 use super::walk::Parse;
 use crate::request::Request;
+use crate::sorter::Sorter;
+use crate::targets::Targets;
 
 /// Entries and rows in a panel, which then takes a few MiB.
 const PANEL: usize = 1 << 18;
@@ -35,6 +37,13 @@ pub fn read(job: &Job, request: &Request) -> Result<()> {
     };
     files.output_matrix("X", &x.untyped())?;
     job.output("y", &y)
+}
+
+/// Whether the file at `path` begins as only LIBSVM does. Such files seldom have its extension.
+pub fn recognises(job: &Job, path: &Path) -> Result<bool> {
+    let length = path.metadata().map_or(0, |file| file.len());
+    let opened = source::open(job, path, length, &Options::default())?;
+    Ok(opened.is_ok_and(|(_, head)| Samples::are_in(&head)))
 }
 
 /// X and y, unless an index is below the base.
@@ -83,32 +92,32 @@ fn selection<'a>(
     numbering: Numbering,
 ) -> Attempt<'a> {
     let (job, request) = (files.job, files.request);
-    let Some((spans, columns)) = pass(files, reader, numbering, |_| Ok(()))? else {
+    let mut entries = [0.0];
+    let count = |rows: Rows| {
+        entries[0] += rows.values.len() as f64;
+        Ok(())
+    };
+    let Some((spans, columns)) = pass(files, reader, numbering, count)? else {
         return Ok(None);
     };
     let columns = request.column_positions()?.resolve(columns, "column")?;
     let targets = Targets::new(&columns);
+    job.sum(&mut entries)?;
+    let density = entries[0] / spans.iter().map(|span| span.rows as f64).sum::<f64>();
     reader.select(spans, &request.rows)?;
     let share = reader.share().expect("rows are selected");
-    let (rows, mut positions) = (share.total, vec![0; share.len()]);
-    let start = crate::exchange::gather(job, &share.len())?[..job.rank()]
-        .iter()
-        .sum();
-    (share.places().zip(start..)).for_each(|(place, position)| positions[place] = position);
+    let expected = (density * share.total as f64) as usize;
+    let mut x = Sorter::new(job, [share.total, columns.len()], expected)?;
+    let mut y = Collector::new(job, &[], Some(share))?;
+    let positions: Vec<usize> = share.positions().map(|row| share.start + row).collect();
     let mut positions = positions.into_iter();
-    let (mut x, mut y) = (
-        job.entries::<f64>()?,
-        Collector::new(job, &[], Some(share))?,
-    );
     let kept = reader.pass(parser(numbering), |_, part: Rows| {
-        let mut entries = Entries::default();
         for (ends, row) in part.starts.windows(2).zip(&mut positions) {
             for i in ends[0]..ends[1] {
-                let columns = targets.of(part.indices[i] as usize);
-                columns.for_each(|column| entries.push(row, column, part.values[i]));
+                (targets.of(part.indices[i] as usize))
+                    .try_for_each(|column| x.push(row, column, part.values[i]))?;
             }
         }
-        x.extend(&entries.rows, &entries.columns, &entries.values)?;
         y.push(part.labels.len(), &part.labels)
     })?;
     if matches!(kept, Pass::Again(_)) {
@@ -117,10 +126,7 @@ fn selection<'a>(
             &alchemist_formats::text::Error::new("a file changed while it was read"),
         ));
     }
-    Ok(Some((
-        x.finish([rows, columns.len()])?,
-        y.finish(reader.share())?,
-    )))
+    Ok(Some((x.finish()?, y.finish(reader.share())?)))
 }
 
 /// Collective. Reads every row. Gives the spans and the number of columns, unless an index is

@@ -1,80 +1,126 @@
 //! Writes text whose length is known only once it is printed.
 //!
-//! Each rank prints its pieces twice: first to learn where the others' go, and then to write them.
-//! Nothing follows the file's last run of pieces, so that one is printed only once.
+//! Each rank prints its rows twice: first to learn where the others' go, and then to write them.
+//! It pins one panel at a time.
+
+use std::ops::Range;
 
 use alchemist_formats::text::gzipped;
-use alchemist_sdk::{Array, Job, Result};
+use alchemist_sdk::{Array, Job, Part, Result};
 
-use super::pipeline;
 use crate::target::Target;
-use crate::{exchange, fault};
+use crate::{crew, exchange, fault};
 
-/// Pieces that follow each other in the file.
-pub struct Run<P> {
-    /// Runs are written in ascending order of this, which no two share.
+/// Values in a piece, which takes up to about 1 MiB as text.
+pub const PIECE: usize = 1 << 15;
+
+/// Local rows whose positions are consecutive.
+#[derive(Clone)]
+pub struct Run {
+    pub rows: Range<usize>,
+    /// Of the first, in the array.
     pub position: usize,
-    pub pieces: Vec<P>,
 }
 
-/// Collective. Writes `prologue`, and then what `print` makes of the pieces of all ranks' `runs`.
-pub fn write<P: Sync>(
-    job: &Job,
-    target: &Target,
-    prologue: &[u8],
-    runs: &[Run<P>],
-    print: impl Fn(&P, &mut Vec<u8>) + Sync,
-) -> Result<()> {
-    let gzip = target.gzip;
-    let packed = |text: Vec<u8>| if gzip { gzipped(&text) } else { text };
-    let printed = |piece: &P| {
-        let mut text = Vec::new();
-        print(piece, &mut text);
-        packed(text)
-    };
-    let mut last = [runs
-        .iter()
-        .map(|run| run.position as i64)
-        .max()
-        .unwrap_or(-1)];
-    job.max(&mut last)?;
-    let mut lengths = Vec::new();
-    for run in runs.iter().filter(|run| run.position as i64 != last[0]) {
-        let mut length = 0;
-        pipeline::run(
-            job.threads(),
-            run.pieces.iter(),
-            |piece| printed(piece).len(),
-            |bytes| {
-                length += bytes as u64;
-                job.check_cancelled()
-            },
-        )?;
-        lengths.push((run.position, length));
+/// Takes the text of one run.
+pub struct Printer<'a> {
+    job: &'a Job,
+    target: &'a Target,
+    /// Where each section's next piece goes.
+    offsets: Vec<u64>,
+    is_measuring: bool,
+}
+
+impl Printer<'_> {
+    /// Adds what `print` makes of each piece to the section whose number comes with it.
+    pub fn print<P: Send>(
+        &mut self,
+        pieces: impl Iterator<Item = (usize, P)>,
+        print: impl Fn(P, &mut Vec<u8>) + Sync,
+    ) -> Result<()> {
+        let gzip = self.target.gzip;
+        let printed = |(section, piece)| {
+            let mut text = Vec::new();
+            print(piece, &mut text);
+            (section, if gzip { gzipped(&text) } else { text })
+        };
+        crew::stream(self.job, pieces, printed, |(section, text): (usize, _)| {
+            if !self.is_measuring {
+                self.target.write_at(&text, self.offsets[section])?;
+            }
+            self.offsets[section] += text.len() as u64;
+            self.job.check_cancelled()
+        })
     }
-    let mut ends = exchange::gather(job, &lengths)?.concat();
-    ends.sort_unstable();
-    let prologue = packed(prologue.to_vec());
-    ends.iter_mut()
-        .fold(prologue.len() as u64, |start, (_, length)| {
-            *length += start;
-            *length
-        });
+}
+
+/// Collective. Writes `prologue`, and then `sections` that each have some text for every row of
+/// `array`. `visit` prints the first rows of a run, such as those of one panel, and gives how many.
+pub fn write<T>(
+    array: &Part<T>,
+    target: &Target,
+    (prologue, sections): (&[u8], usize),
+    visit: impl Fn(&Run, &mut Printer) -> Result<usize>,
+) -> Result<()> {
+    let (job, runs) = (array.job(), runs(array)?);
+    let print = |mut run: Run, offsets, is_measuring| {
+        let mut printer = Printer {
+            job,
+            target,
+            offsets,
+            is_measuring,
+        };
+        while !run.rows.is_empty() {
+            let count = visit(&run, &mut printer)?;
+            (run.rows.start, run.position) = (run.rows.start + count, run.position + count);
+            let done = run.rows.start as f64 / array.info().local_rows as f64;
+            job.progress((f64::from(!is_measuring) + done) / 2.0);
+        }
+        Ok(printer.offsets)
+    };
+    let measured = |run: &Run| {
+        // Nothing follows the file's last text, so its length is not needed.
+        let is_last = sections == 1 && run.position + run.rows.len() == array.info().rows;
+        let lengths = match is_last {
+            true => vec![0],
+            false => print(run.clone(), vec![0; sections], true)?,
+        };
+        Ok((run.position, lengths))
+    };
+    let lengths: Vec<_> = runs.iter().map(measured).collect::<Result<_>>()?;
+    let mut places: Vec<(usize, Vec<u64>)> = exchange::gather(job, &lengths)?.concat();
+    places.sort_unstable();
+    let prologue = match target.gzip {
+        true => gzipped(prologue),
+        false => prologue.into(),
+    };
+    let mut end = prologue.len() as u64;
+    for section in 0..sections {
+        for (_, lengths) in &mut places {
+            end += std::mem::replace(&mut lengths[section], end);
+        }
+    }
     if job.rank() == 0 {
         target.write_at(&prologue, 0)?;
     }
-    let (mut done, pieces) = (0, runs.iter().map(|run| run.pieces.len()).sum::<usize>());
-    for run in runs {
-        let before = ends[..ends.partition_point(|&(position, _)| position < run.position)].last();
-        let mut offset = before.map_or(prologue.len() as u64, |&(_, end)| end);
-        pipeline::run(job.threads(), run.pieces.iter(), printed, |text| {
-            target.write_at(&text, offset)?;
-            (offset, done) = (offset + text.len() as u64, done + 1);
-            job.progress(done as f64 / pieces as f64);
-            job.check_cancelled()
-        })?;
+    runs.into_iter().try_for_each(|run| {
+        let index = places.partition_point(|(position, _)| *position < run.position);
+        print(run, std::mem::take(&mut places[index].1), false).map(drop)
+    })
+}
+
+/// This rank's runs.
+pub fn runs<T>(array: &Part<T>) -> Result<Vec<Run>> {
+    let (mut runs, mut first) = (Vec::new(), 0);
+    while first < array.info().local_rows {
+        let positions = array.positions(first)?;
+        runs.push(Run {
+            rows: first..first + positions.len(),
+            position: positions.start,
+        });
+        first += positions.len();
     }
-    Ok(())
+    Ok(runs)
 }
 
 /// Text has no place for a third axis.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use alchemist_formats::text::{self as formats, Head, Options, Source, Text};
 use alchemist_sdk::{Array, Error, Job, Result};
@@ -46,14 +47,7 @@ impl<'a> Files<'a> {
     /// The file's text and its head. The inner error is a flaw in what the file holds.
     pub fn open(&self, file: usize) -> Result<formats::Result<(Text<'a>, Head)>> {
         let path = &self.request.files[file];
-        let source = Cancellable {
-            job: self.job,
-            file: File::open(path).map_err(|error| fault::system(path, error))?,
-        };
-        let text = Text::open(source, self.lengths[file], &self.options);
-        let opened =
-            text.and_then(|text| Head::read(&text, &self.options).map(|head| (text, head)));
-        self.job.check_cancelled().map(|()| opened)
+        open(self.job, path, self.lengths[file], &self.options)
     }
 
     /// What `read` makes of the file's head.
@@ -108,6 +102,19 @@ impl<'a> Files<'a> {
             format!("{subject} empty{rest}, or only comments"),
         )
     }
+}
+
+/// As [`Files::open`], for any file of this `length`.
+pub fn open<'a>(
+    job: &'a Job,
+    path: &Path,
+    length: u64,
+    options: &Options,
+) -> Result<formats::Result<(Text<'a>, Head)>> {
+    let file = File::open(path).map_err(|error| fault::system(path, error))?;
+    let text = Text::open(Cancellable { job, file }, length, options);
+    let opened = text.and_then(|text| Head::read(&text, options).map(|head| (text, head)));
+    job.check_cancelled().map(|()| opened)
 }
 
 /// Stops at a cancel, even while gzip data is only being passed over.

@@ -3,8 +3,8 @@
 use alchemist_formats::text::{self as formats, Block, Blocks, Records, Stop};
 use alchemist_sdk::{Error, Job, Result};
 
-use super::pipeline;
 use super::span::Span;
+use crate::crew;
 use crate::pick::Indices;
 
 /// Makes a block's rows, or those at the given positions, into a part. It gives their number too.
@@ -54,7 +54,7 @@ impl Span {
             };
             Ok((parsed, block.text.len() as u64, block.lines(), bytes))
         };
-        let outcome = pipeline::run(job.threads(), tasks(plan, blocks, wanted), work, |done| {
+        let outcome = crew::stream(job, tasks(plan, blocks, wanted), work, |done| {
             let (parsed, length, lines, bytes) = done.map_err(Halt::Stopped)?;
             (text.end, self.lines) = (text.end + length, self.lines + lines);
             if let Some((rows, part)) = parsed {

@@ -5,7 +5,7 @@ use hdf5::file::FileBuilder;
 use hdf5::types::{IntSize, TypeDescriptor, VarLenUnicode};
 use hdf5::{Dataset, File};
 
-use crate::dataset::KEYS;
+use crate::keys::KEYS;
 use crate::message::Plan;
 use crate::{Result, element};
 

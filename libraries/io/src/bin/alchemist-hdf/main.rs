@@ -3,15 +3,18 @@
 //! The standard input is a socket for messages, and the standard output is memory that is shared
 //! with the parent.
 
+mod attribute;
 mod conventions;
 mod create;
 mod dataset;
 mod element;
+mod keys;
 mod limits;
 #[path = "../../hdf/message.rs"]
 mod message;
 mod parent;
 mod references;
+mod tree;
 mod variable;
 
 use std::io::IsTerminal;
@@ -46,7 +49,7 @@ fn main() -> ExitCode {
             Request::Read(address, ranges) => parent::reply(
                 open(&mut last, address).and_then(|array| array.read(&ranges, &mut shared)),
             ),
-            Request::Keys(address, rows) => parent::reply(dataset::keys(&address, rows)),
+            Request::Keys(address, rows) => parent::reply(keys::read(&address, rows)),
             Request::Create(plan) => parent::reply(create::file(&plan)),
             Request::Close => {
                 last = None;

@@ -10,11 +10,12 @@ use alchemist_formats::netcdf::promised_length;
 use hdf5::LinkType;
 use netcdf::types::NcVariableType;
 
-use crate::conventions::{self, Conventions};
+use crate::conventions::Conventions;
 use crate::message::{Address, Description};
 use crate::parent::Shared;
-use crate::references::{self, Entry};
-use crate::{Result, limits, listed, only};
+use crate::references;
+use crate::tree::{self, Entry};
+use crate::{Result, attribute, limits, listed, only};
 
 /// Attributes by which a variable names those that only describe it.
 const DESCRIBERS: [&str; 7] = [
@@ -110,7 +111,7 @@ fn check(path: &Path, file: &File) -> Result<()> {
         Some(_) => Ok(()),
         None => {
             let file = references::open_file(path).map_err(|error| error.to_string().replace("not HDF5", "not NetCDF"))?;
-            references::visit(&file, |name, entry| {
+            tree::visit(&file, |name, entry| {
                 let is_foreign = match entry {
                     Entry::Link(kind) => kind == LinkType::External,
                     Entry::Dataset(dataset) => {
@@ -132,7 +133,7 @@ fn check(path: &Path, file: &File) -> Result<()> {
 pub fn is_netcdf(path: &Path) -> Result<bool> {
     let file = references::open_file(path)?;
     let mut is_marked = file.attr("_NCProperties").is_ok() || file.attr("_nc3_strict").is_ok();
-    references::visit(&file, |_, entry| {
+    tree::visit(&file, |_, entry| {
         is_marked |=
             matches!(entry, Entry::Dataset(dataset) if dataset.attr("_Netcdf4Dimid").is_ok());
         Ok(())
@@ -168,9 +169,7 @@ fn all(file: &netcdf::File) -> Result<Vec<(String, netcdf::Variable<'_>)>> {
 fn candidates(file: &netcdf::File) -> Result<Vec<String>> {
     let variables = all(file)?;
     let named: Vec<String> = (variables.iter())
-        .flat_map(|(_, variable)| {
-            DESCRIBERS.map(|attribute| conventions::text(variable, attribute))
-        })
+        .flat_map(|(_, variable)| DESCRIBERS.map(|name| attribute::text(variable, name)))
         .flatten()
         .collect();
     let describes = |variable: &netcdf::Variable| {

@@ -4,10 +4,15 @@ use alchemist_formats::text::csv::{self, Selection, Table};
 use alchemist_formats::text::{self as formats, Guess, Head, Kind, Value};
 use alchemist_sdk::{Element, Job, Keys, Result, Strings};
 
+use crate::pick::Pick;
 use crate::request::{Columns, Request};
 use crate::text::collector::Collector;
 use crate::text::reader::{Pass, Reader};
 use crate::text::source::Files;
+
+/// The server's limits: a rank holds this many times the mean, and this many bytes more.
+const SKEW: f64 = 1.25;
+const SKEW_BYTES: f64 = (1 << 20) as f64;
 
 /// Collective.
 pub fn read(job: &Job, request: &Request) -> Result<()> {
@@ -75,7 +80,7 @@ fn attempt<T: Element + Value>(
         &columns
     };
     let mut collector = Collector::<T>::new(job, row_shape, reader.share())?;
-    let (mut integers, mut strings) = (Vec::new(), Strings::default());
+    let (mut integers, mut strings, mut count) = (Vec::new(), Strings::default(), 0);
     let parse = |table: &Table, block: &[u8], wanted: Option<&[usize]>| {
         let rows = table.parse::<T>(block, wanted, integer_keys)?;
         Ok((rows.count, rows))
@@ -85,10 +90,15 @@ fn attempt<T: Element + Value>(
             csv::Keys::Integer(keys) => integers.extend(keys),
             csv::Keys::Text(keys) => keys.iter().for_each(|key| strings.push(key)),
         }
+        count += rows.count;
         collector.push(rows.count, &rows.values)
     })?;
-    if matches!(pass, Pass::Again(_)) {
+    let Pass::Done(spans) = pass else {
         return Ok(pass);
+    };
+    if reader.share().is_none() && is_skewed(job, count, columns[0] * size_of::<T>())? {
+        reader.select(spans, &Pick::ALL)?;
+        return Ok(Pass::Again(None));
     }
     let mut array = collector.finish(reader.share())?;
     if let Some(name) = first.key_name() {
@@ -100,5 +110,15 @@ fn attempt<T: Element + Value>(
         };
         array = array.with_keys(name, &keys)?;
     }
-    job.output("array", &array).map(|()| pass)
+    job.output("array", &array).map(|()| Pass::Done(spans))
+}
+
+/// Collective. Whether the ranks' equal shares of the bytes have given them so unequal numbers of
+/// `rows` that the server would even them out, by a copy. To read again takes no such memory.
+fn is_skewed(job: &Job, rows: usize, row_bytes: usize) -> Result<bool> {
+    let (mut most, mut all) = ([rows as f64], [rows as f64]);
+    job.max(&mut most)?;
+    job.sum(&mut all)?;
+    let mean = (all[0] / job.ranks() as f64).ceil();
+    Ok(most[0] > SKEW * mean && (most[0] - mean) * row_bytes as f64 > SKEW_BYTES)
 }

@@ -2,27 +2,27 @@
 
 use alchemist_formats::text::Print;
 use alchemist_formats::text::csv::{header_line, print_text_key};
-use alchemist_sdk::{Array, Element, Job, Keys, Result};
+use alchemist_sdk::{Array, Element, Keys, Result};
 
+use crate::dense::every_row;
 use crate::fault;
 use crate::format::Format;
 use crate::target::Target;
-use crate::text::pieces::{self, Values};
-use crate::text::printer;
+use crate::text::printer::{self, PIECE};
 use crate::value::in_type;
 
 /// Collective.
-pub fn write(job: &Job, array: &Array, target: &Target) -> Result<()> {
+pub fn write(array: &Array, target: &Target) -> Result<()> {
     printer::require_matrix(array, target)?;
     if array.info().columns == 0 {
         let message = "rows without columns would be blank lines; write another format";
         return Err(fault::at(&target.path, message));
     }
-    in_type!(array.info().dtype => write_as(job, array, target))
+    in_type!(array.info().dtype => write_as(array, target))
 }
 
-fn write_as<T: Element + Print>(job: &Job, array: &Array, target: &Target) -> Result<()> {
-    let array = array.convert(pieces::every_row(array)).shared::<T>()?;
+fn write_as<T: Element + Print>(array: &Array, target: &Target) -> Result<()> {
+    let array = every_row::<T>(array, false)?;
     let delimiter = if target.format == Format::Tsv {
         b'\t'
     } else {
@@ -32,10 +32,10 @@ fn write_as<T: Element + Print>(job: &Job, array: &Array, target: &Target) -> Re
     let header = keys
         .as_ref()
         .map(|(name, _)| header_line(name, columns, delimiter));
-    let panels = array.panels().collect::<Result<Vec<_>>>()?;
-    let print = |piece: &Values<T>, text: &mut Vec<u8>| {
-        let (mut row, mut column) = (piece.place / columns, piece.place % columns);
-        for value in piece.values {
+    // A piece may begin and end within a row. It comes with its place among this rank's values.
+    let print = |(place, values): (usize, &[T]), text: &mut Vec<u8>| {
+        let (mut row, mut column) = (place / columns, place % columns);
+        for value in values {
             if let (0, Some((_, keys))) = (column, &keys) {
                 match keys {
                     Keys::Int(keys) => keys[row].print(text),
@@ -51,6 +51,13 @@ fn write_as<T: Element + Print>(job: &Job, array: &Array, target: &Target) -> Re
             }
         }
     };
-    let runs = pieces::dense(&array, &panels)?;
-    printer::write(job, target, &header.unwrap_or_default(), &runs, print)
+    let header = header.unwrap_or_default();
+    printer::write(&array, target, (&header, 1), |run, printer| {
+        let panel = array.panel(run.rows.start)?;
+        let count = panel.view().nrows().min(run.rows.len());
+        let values = &panel.view().to_slice().expect("rows have no gaps")[..count * columns];
+        let pieces = ((run.rows.start * columns..).step_by(PIECE)).zip(values.chunks(PIECE));
+        printer.print(pieces.map(|piece| (0, piece)), print)?;
+        Ok(count)
+    })
 }

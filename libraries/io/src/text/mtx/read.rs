@@ -1,17 +1,18 @@
 //! Reads coordinate files into a sparse array, and array files into a dense one.
 
-use alchemist_formats::text::mtx::{Entries, Field, Header};
+use alchemist_formats::text::mtx::{Field, Header};
 use alchemist_formats::text::{self as formats, Head, Value};
-use alchemist_sdk::{Array, Element, Job, Layout, Result};
+use alchemist_sdk::{Array, Element, Job, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::dense::Dense;
 use crate::exchange;
 use crate::pick::Indices;
 use crate::request::Request;
-use crate::text::collector::with_values;
+use crate::sorter::Sorter;
+use crate::targets::Targets;
 use crate::text::reader::{Pass, Reader};
 use crate::text::source::Files;
-use crate::text::targets::Targets;
 
 /// A matrix with fewer entries than one in this many rows may well have a damaged header.
 const EMPTIEST: usize = 1024;
@@ -101,20 +102,25 @@ impl<'a> Stack<'a> {
     /// Collective.
     fn sparse<T: Element + Value>(&self, reader: &mut Reader<Header>) -> Result<Array<'a, T>> {
         self.refuse_absurd_rows()?;
-        let request = self.files.request;
-        let as_they_are =
-            self.parts.len() == 1 && request.rows.is_all() && request.column_positions()?.is_all();
-        let targets = [&self.rows, &self.columns].map(Targets::new);
-        let mut all = self.files.job.entries::<T>()?;
+        let [rows, columns] = [&self.rows, &self.columns].map(Targets::new);
+        let (shape, declared) = (
+            [self.rows.len(), self.columns.len()],
+            self.parts.iter().map(|part| part.entries).sum(),
+        );
+        let mut sorter = Sorter::new(self.files.job, shape, declared)?;
         let parse = |header: &Header, block: &[u8], _: Option<&[usize]>| {
             let entries = header.entries::<T>(block)?;
             Ok((entries.count, entries))
         };
-        let pass = reader.pass(parse, |file, mut entries| {
-            if !as_they_are {
-                entries = selected(&entries, self.offsets[file], &targets);
+        let pass = reader.pass(parse, |file, entries| {
+            let places = entries.rows.into_iter().zip(entries.columns);
+            for ((row, column), value) in places.zip(entries.values) {
+                for row in rows.of(self.offsets[file] + row as usize) {
+                    (columns.of(column as usize))
+                        .try_for_each(|column| sorter.push(row, column, value))?;
+                }
             }
-            all.extend(&entries.rows, &entries.columns, &entries.values)
+            Ok(())
         })?;
         let Pass::Done(spans) = pass else {
             unreachable!("Matrix Market has no quotes, and nothing is guessed");
@@ -123,49 +129,54 @@ impl<'a> Stack<'a> {
         spans.iter().for_each(|span| counts[span.file] += span.rows);
         (counts.into_iter().enumerate())
             .try_for_each(|(file, count)| self.check_count(file, count))?;
-        all.finish([self.rows.len(), self.columns.len()])
+        sorter.finish()
     }
 
     /// Collective. A file runs down the columns, so every rank passes over all of it and keeps its
     /// own rows. That takes the time of one rank, and no memory but the array's.
     fn dense<T: Element + Value>(&self, reader: &Reader<Header>) -> Result<Array<'a, T>> {
-        let (job, width) = (self.files.job, self.columns.len());
-        let mut array = job.zeros(&[self.rows.len(), width], Layout::row_blocks(0))?;
-        let positions = match array.info().local_rows {
-            0 => 0..0,
-            count => array.positions(0).map(|run| run.start..run.start + count)?,
-        };
-        let [rows, columns] = [&self.rows.part(positions, 0), &self.columns].map(Targets::new);
+        let width = self.columns.len();
+        let mut array = Dense::new(self.files.job, &[self.rows.len(), width], 0)?;
+        let (start, columns) = (array.start()?, Targets::new(&self.columns));
+        array.fill(|mut window| {
+            let positions = start + window.rows.start..start + window.rows.end;
+            let rows = Targets::new(&self.rows.part(positions, 0));
+            self.each_value(reader, |row, column, value| {
+                for row in rows.of(row) {
+                    for column in columns.of(column) {
+                        window.sheet.at(row * width)[column] = value;
+                    }
+                }
+            })
+        })?;
+        Ok(array.freeze())
+    }
+
+    /// Shows `put` each value of array files, with its row and column.
+    fn each_value<T: Value>(
+        &self,
+        reader: &Reader<Header>,
+        mut put: impl FnMut(usize, usize, T),
+    ) -> Result<()> {
         let parse = |header: &Header, block: &[u8], _: Option<&[usize]>| {
             let values = header.values::<T>(block)?;
             Ok((values.len(), values))
         };
         for (file, offset) in self.offsets.iter().enumerate() {
-            let header = self
-                .files
-                .head(file, |head| Header::new(head, &self.files.options))?;
+            let header = (self.files).head(file, |head| Header::new(head, &self.files.options))?;
             let mut places = header.places();
             let count = reader.read_whole(file, parse, |_, values: Vec<T>| {
-                with_values(&mut array, |all| {
-                    let mut put = |row: usize, column: usize, value: T| {
-                        for row in rows.of(offset + row) {
-                            columns
-                                .of(column)
-                                .for_each(|column| all[row * width + column] = value);
-                        }
-                    };
-                    for (value, (row, column)) in values.into_iter().zip(&mut places) {
-                        header
-                            .mirror(value)
-                            .into_iter()
-                            .for_each(|image| put(column, row, image));
-                        put(row, column, value);
+                for (value, (row, column)) in values.into_iter().zip(&mut places) {
+                    if let Some(image) = header.mirror(value) {
+                        put(offset + column, row, image);
                     }
-                })
+                    put(offset + row, column, value);
+                }
+                Ok(())
             })?;
             self.check_count(file, count)?;
         }
-        Ok(array.freeze())
+        Ok(())
     }
 
     fn check_count(&self, file: usize, found: usize) -> Result<()> {
@@ -193,24 +204,4 @@ impl<'a> Stack<'a> {
             _ => Ok(()),
         }
     }
-}
-
-/// The entries of a file whose first row is `offset`, at their places in the result.
-fn selected<T: Copy + Default>(
-    entries: &Entries<T>,
-    offset: usize,
-    [rows, columns]: &[Targets; 2],
-) -> Entries<T> {
-    let mut selected = Entries::default();
-    for ((&row, &column), &value) in entries
-        .rows
-        .iter()
-        .zip(&entries.columns)
-        .zip(&entries.values)
-    {
-        for row in rows.of(offset + row as usize) {
-            (columns.of(column as usize)).for_each(|column| selected.push(row, column, value));
-        }
-    }
-    selected
 }

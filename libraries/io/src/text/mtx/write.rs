@@ -3,26 +3,24 @@
 use std::ops::Range;
 
 use alchemist_formats::text::{Kind, Print};
-use alchemist_sdk::{Array, Csr, Element, Job, Layout, Result};
+use alchemist_sdk::ndarray::{ArrayView1, Axis};
+use alchemist_sdk::{Array, Element, Job, Layout, Result};
 
+use crate::dense::every_row;
 use crate::target::Target;
-use crate::text::pieces::{self, PIECE, Stretch, Values};
-use crate::text::printer;
+use crate::text::printer::{self, PIECE};
 use crate::value::in_type;
 
-/// Rows of a sparse panel.
-struct Rows<'a, T> {
-    panel: Csr<'a, T>,
-    rows: Range<usize>,
-    /// Of the first, in the array.
-    position: usize,
-}
+/// With more, a panel has too little of each column for a write of its own.
+const MOST_COLUMNS: usize = 4096;
+/// Every rank learns where each column of each run of rows goes.
+const MOST_PLACES: usize = 1 << 20;
 
 /// Collective. The format has no place for keys, and a vector becomes a column.
 pub fn write(job: &Job, array: &Array, target: &Target) -> Result<()> {
     printer::require_matrix(array, target)?;
     match array.is_sparse() {
-        true => in_type!(array.info().dtype => sparse(job, array, target)),
+        true => in_type!(array.info().dtype => sparse(array, target)),
         false => in_type!(array.info().dtype => dense(job, array, target)),
     }
 }
@@ -41,71 +39,66 @@ fn header<T: Print>(storage: &str, sizes: &[usize]) -> Vec<u8> {
     .into()
 }
 
+/// The file runs down the columns. Each is a section, unless they are too many; then the rows of
+/// the transpose are written.
 fn dense<T: Element + Print>(job: &Job, array: &Array, target: &Target) -> Result<()> {
     let (rows, columns) = (array.info().rows, array.info().columns);
-    // The file runs down the columns.
-    let array = match rows > 1 && columns > 1 {
-        true => array.convert(Layout::row_blocks(0)).transposed(true),
-        false => array.convert(pieces::every_row(array)),
-    };
-    let array = array.shared::<T>()?;
-    let panels = array.panels().collect::<Result<Vec<_>>>()?;
-    let print = |piece: &Values<T>, text: &mut Vec<u8>| {
-        for value in piece.values {
+    let mut array = every_row::<T>(array, false)?;
+    let mut runs = [printer::runs(&array)?.len() as i64];
+    job.sum(&mut runs)?;
+    let by_column = columns <= MOST_COLUMNS && runs[0] as usize * columns <= MOST_PLACES;
+    if !by_column {
+        array = array.convert(Layout::rows()).transposed(true).shared()?;
+    }
+    let print = |values: ArrayView1<T>, text: &mut Vec<u8>| {
+        for value in values {
             value.print(text);
             text.push(b'\n');
         }
     };
-    let runs = pieces::dense(&array, &panels)?;
-    printer::write(
-        job,
-        target,
-        &header::<T>("array", &[rows, columns]),
-        &runs,
-        print,
-    )
+    let header = header::<T>("array", &[rows, columns]);
+    let outline = (&header[..], if by_column { columns } else { 1 });
+    printer::write(&array, target, outline, |run, printer| {
+        let panel = array.panel(run.rows.start)?;
+        let count = panel.view().nrows().min(run.rows.len());
+        let (rows, _) = panel.view().split_at(Axis(0), count);
+        let sections: Vec<ArrayView1<T>> = match by_column {
+            true => rows.columns().into_iter().collect(),
+            false => vec![rows.to_slice().expect("rows have no gaps").into()],
+        };
+        let pieces = sections.iter().enumerate().flat_map(|(section, values)| {
+            (values.axis_chunks_iter(Axis(0), PIECE)).map(move |piece| (section, piece))
+        });
+        printer.print(pieces, print).map(|()| count)
+    })
 }
 
-fn sparse<T: Element + Print>(job: &Job, array: &Array, target: &Target) -> Result<()> {
+fn sparse<T: Element + Print>(array: &Array, target: &Target) -> Result<()> {
     let array = array.convert(Layout::rows()).sparse(true).shared::<T>()?;
-    let pinned = array.sparse_panels().collect::<Result<Vec<_>>>()?;
-    let panels: Vec<Csr<T>> = pinned.iter().map(|panel| panel.view()).collect();
-    let cut = |stretch: Stretch| {
-        let (panel, mut rest, mut position) =
-            (panels[stretch.panel], stretch.rows, stretch.position);
-        std::iter::from_fn(move || {
-            let first = rest.clone().next()?;
-            let fits = |&start: &usize| start < panel.starts[first] + PIECE;
-            let rows = first..first + panel.starts[rest.clone()].partition_point(fits);
-            let piece = Rows {
-                panel,
-                rows,
-                position,
-            };
-            (rest.start, position) = (piece.rows.end, position + piece.rows.len());
-            Some(piece)
-        })
-    };
-    let print = |piece: &Rows<T>, text: &mut Vec<u8>| {
-        for (row, position) in piece.rows.clone().zip(piece.position..) {
-            for (column, value) in piece.panel.row(row) {
-                for index in [position, column] {
-                    (index as i64 + 1).print(text);
-                    text.push(b' ');
-                }
-                value.print(text);
-                text.push(b'\n');
-            }
-        }
-    };
-    let runs = pieces::runs(&array, panels.iter().map(|panel| panel.rows()), cut)?;
     let info = array.info();
     let sizes = [info.rows, info.columns, info.entries.unwrap_or(0)];
-    printer::write(
-        job,
-        target,
-        &header::<T>("coordinate", &sizes),
-        &runs,
-        print,
-    )
+    let header = header::<T>("coordinate", &sizes);
+    printer::write(&array, target, (&header, 1), |run, printer| {
+        let panel = array.sparse_panel(run.rows.start)?;
+        let csr = panel.view();
+        let (count, mut next) = (csr.rows().min(run.rows.len()), 0);
+        let pieces = std::iter::from_fn(|| {
+            let first = Some(next).filter(|&first| first < count)?;
+            next += csr.starts[first..count].partition_point(|&at| at < csr.starts[first] + PIECE);
+            Some((0, first..next))
+        });
+        let print = |rows: Range<usize>, text: &mut Vec<u8>| {
+            for row in rows {
+                for (column, value) in csr.row(row) {
+                    for index in [run.position + row, column] {
+                        (index as i64 + 1).print(text);
+                        text.push(b' ');
+                    }
+                    value.print(text);
+                    text.push(b'\n');
+                }
+            }
+        };
+        printer.print(pieces, print).map(|()| count)
+    })
 }

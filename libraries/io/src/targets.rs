@@ -41,8 +41,11 @@ impl Targets {
                 length,
             } => {
                 let distance = index as i64 - first;
-                let taken = |position: &i64| distance % step == 0 && (0..length).contains(position);
-                (Some(distance / step).filter(taken), &[][..])
+                let position = match step {
+                    1 => Some(distance),
+                    _ => (distance % step == 0).then_some(distance / step),
+                };
+                (position.filter(|at| (0..length).contains(at)), &[][..])
             }
             Self::Pairs(ref pairs) => {
                 (None, &pairs[pairs.partition_point(|pair| pair.0 < index)..])
