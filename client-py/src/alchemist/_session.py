@@ -46,6 +46,8 @@ class Session:
         self.connection = connection
         self.address = connection.address
         self.incarnation = lifeline.incarnation
+        # Whether sends ask for checksums, and how many seconds a lost server is waited for.
+        self.checksums, self.comeback = False, 0.0
         self.libraries: dict[str, Json] = {}
         self._lifeline = lifeline
         self._private_server = private_server

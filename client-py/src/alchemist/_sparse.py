@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from alchemist._column import to_column
 from alchemist._errors import InputError
+from alchemist._keys import Keys
 from alchemist._transfer import as_matrix
 
 
@@ -45,7 +46,7 @@ class SparseSource:
     starts: NDArray[Any]
     # The bytes that go on the wire before each row, and in all.
     offsets: NDArray[Any]
-    keys: None = None
+    keys: Keys | None = None
     kept: None = None
 
     @classmethod
@@ -59,9 +60,25 @@ class SparseSource:
         used = csr.indices[: starts[-1]]
         if len(used) and not 0 <= used.min() <= used.max() < columns:
             raise _damaged(f"an entry lies outside its {columns:,} columns")
-        value, column, end = (part.itemsize for part in wire_types(dtype, columns))
-        offsets = starts * (value + column) + np.arange(rows + 1) * end
-        return cls(data.shape, dtype, csr.data, csr.indices, starts, offsets)
+        return cls(
+            data.shape, dtype, csr.data, csr.indices, starts, _offsets(starts, dtype, columns)
+        )
+
+    @classmethod
+    def of_entries(
+        cls,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        rows: NDArray[Any],
+        columns: NDArray[Any],
+        values: NDArray[Any],
+        keys: Keys | None,
+    ) -> "SparseSource":
+        """The entries may be in any order, but must lie within `shape`."""
+        order = rows.argsort(kind="stable")
+        starts = np.concatenate([[0], np.bincount(rows, minlength=shape[0]).cumsum()])
+        offsets = _offsets(starts, dtype, as_matrix(shape)[1])
+        return cls(shape, dtype, values[order], columns[order], starts, offsets, keys)
 
     def shares(self, count: int) -> list[int]:
         """The bounds of `count` ranges of rows, with about as many bytes each."""
@@ -77,6 +94,11 @@ class SparseSource:
             ends = self.starts[start + 1 : end + 1] - entries.start
             yield Csr(self.values[entries], self.columns[entries], ends)
             start = end
+
+
+def _offsets(starts: NDArray[Any], dtype: np.dtype[Any], columns: int) -> NDArray[Any]:
+    value, column, end = (part.itemsize for part in wire_types(dtype, columns))
+    return starts * (value + column) + np.arange(len(starts)) * end
 
 
 def _to_csr(data: Any) -> Any:

@@ -55,11 +55,7 @@ def upload(
     receipts: dict[int, Json] = {}
 
     def put(start: int, stop: int, link: Link) -> None:
-        if isinstance(source, SparseSource):
-            compressed = source.blocks(start, stop, BLOCK_BYTES)
-            blocks: Iterable[_Block] = (_sparse_block(csr, source, b"") for csr in compressed)
-        else:
-            blocks = _blocks(source, start, stop, sparse=sparse)
+        blocks = _blocks(source, start, stop, sparse=sparse)
         receipts[start] = _put(link, begun["handle"], blocks, stop - start, last=True)
 
     jobs: list[Job] = [
@@ -80,7 +76,9 @@ def upload(
             raise with_places(error, lambda row: f"row {kept[row]}") from None
 
 
-def put_rows(link: Link, handle: int, source: Source, start: int, stop: int, *, last: bool) -> Json:
+def put_rows(
+    link: Link, handle: int, source: Source | SparseSource, start: int, stop: int, *, last: bool
+) -> Json:
     """Stages rows `start` to `stop`, at least one.
 
     If they are the `last` of their piece, the result is its receipt.
@@ -103,7 +101,16 @@ def _put(link: Link, handle: int, blocks: Iterable[_Block], rows: int, *, last: 
         raise
 
 
-def _blocks(source: Source, start: int, stop: int, *, sparse: bool) -> Iterator[_Block]:
+def _blocks(
+    source: Source | SparseSource, start: int, stop: int, *, sparse: bool
+) -> Iterator[_Block]:
+    if isinstance(source, SparseSource):
+        for csr in source.blocks(start, stop, BLOCK_BYTES):
+            first, start = start, start + len(csr.ends)
+            yield _sparse_block(
+                csr, source, source.keys.block(first, start) if source.keys else b""
+            )
+        return
     _, columns = as_matrix(source.shape)
     row_bytes = columns * source.dtype.itemsize
     with_key = row_bytes + (source.keys.mean_bytes if source.keys else 0) + 8 * sparse
