@@ -40,6 +40,9 @@ final class AlMatrix private[alchemist] (
   /** The length of each axis. An array from a file may have more than two, or one. */
   def shape: Seq[Long] = if (isTransposed) Seq(numRows(), numCols()) else description.shape
 
+  /** Whether the server keeps only its entries. Its rows then come back as sparse vectors. */
+  def isSparse: Boolean = description.entries.isDefined
+
   /** The rows of `toRowMatrix()`, copied to Spark on first use. */
   @transient lazy val rows: RDD[Vector] = toRowMatrix().rows
 
@@ -69,7 +72,7 @@ final class AlMatrix private[alchemist] (
   /** The same as `toBlockMatrix(1024, 1024)`. */
   def toBlockMatrix(): BlockMatrix = toBlockMatrix(streaming = false)
 
-  /** Dense blocks. One whose rows are all absent is left out. */
+  /** Blocks that are sparse if this matrix is. One with no stored row or entry is left out. */
   def toBlockMatrix(
       rowsPerBlock: Int = 1024,
       colsPerBlock: Int = 1024,
@@ -83,7 +86,7 @@ final class AlMatrix private[alchemist] (
     Sinks.coordinateMatrix(context.sc, array, streaming)
 
   /**
-   * A dense matrix on the driver, with zeros for absent rows.
+   * A matrix on the driver, sparse if this one is, with zeros for absent rows.
    *
    * @throws OutOfMemoryException if the driver cannot hold it
    */
@@ -155,7 +158,7 @@ final class AlMatrix private[alchemist] (
       try
         QRDecomposition(
           if (computeQ) result.matrix("q") else null,
-          result.matrix("r").toLocalMatrix()
+          result.matrix("r").toDense
         )
       finally result.freeExcept("q")
     }
@@ -218,7 +221,7 @@ final class AlMatrix private[alchemist] (
     Download.checkLocal(numCols(), numCols(), "a.transpose().multiply(a) keeps it distributed")
     def left: Value = if (isTransposedMatrix) Value.Stored(held) else Value.Transposed(array)
     def gram = context.run("linalg", "matmul", "a" -> left, "b" -> this)
-    consume("computeGramianMatrix", gram)(_.matrix("c").toLocalMatrix())
+    consume("computeGramianMatrix", gram)(_.matrix("c").toDense)
   }
 
   /**
@@ -229,7 +232,7 @@ final class AlMatrix private[alchemist] (
   def computeCovariance(): Matrix = {
     Download.checkLocal(numCols(), numCols(), keptBy("stats", "cov"))
     consume("computeCovariance", context.run("stats", "cov", "a" -> this))(
-      _.matrix("c").toLocalMatrix()
+      _.matrix("c").toDense
     )
   }
 
@@ -287,6 +290,8 @@ final class AlMatrix private[alchemist] (
 
   private def held: RemoteArray = Alchemist.onDriver(remote)
 
+  private def toDense: Matrix = Sinks.denseMatrix(context.sc, held, isTransposed)
+
   private def isTransposedMatrix = isTransposed && description.shape.size == 2
 
   private def storedRows = if (isTransposed) numRows() else description.storedRows
@@ -343,7 +348,7 @@ final class AlMatrix private[alchemist] (
     if (columns == numCols()) this
     else {
       val ones = Seq.tabulate(columns)(j => (j, j, 1.0))
-      tradedFor(_.multiply(SparseMatrix.fromCOO(numCols().toInt, columns, ones)))
+      tradedFor(_.multiply(SparseMatrix.fromCOO(numCols().toInt, columns, ones).toDense))
     }
 }
 
@@ -354,11 +359,18 @@ object AlMatrix {
 
   def apply(matrix: Matrix): AlMatrix = Alchemist.current(Alchemist.runningSpark()).send(matrix)
 
+  def apply(matrix: DistributedMatrix, sparse: Boolean): AlMatrix =
+    Alchemist.current(Alchemist.runningSpark()).send(matrix, sparse)
+
+  def apply(matrix: Matrix, sparse: Boolean): AlMatrix =
+    Alchemist.current(Alchemist.runningSpark()).send(matrix, sparse)
+
   /** The arguments are those of `AlchemistContext.send`. */
   def apply(
       df: Dataset[_],
       columns: Columns = Columns.All,
       id: String = null,
-      nulls: String = "error"
-  ): AlMatrix = Alchemist.current(df.sparkSession.sparkContext).send(df, columns, id, nulls)
+      nulls: String = "error",
+      sparse: java.lang.Boolean = null
+  ): AlMatrix = Alchemist.current(df.sparkSession.sparkContext).send(df, columns, id, nulls, sparse)
 }

@@ -2,8 +2,8 @@ package alchemist
 
 import scala.concurrent.duration._
 
-import org.apache.spark.mllib.linalg.Matrix
 import org.apache.spark.mllib.linalg.distributed.DistributedMatrix
+import org.apache.spark.mllib.linalg.{Matrix, SparseMatrix}
 import org.apache.spark.scheduler.{SparkListener, SparkListenerApplicationEnd}
 import org.apache.spark.sql.Dataset
 import org.apache.spark.{SparkContext, SparkEnv}
@@ -62,12 +62,21 @@ object Alchemist {
      *
      * A `RowMatrix` is in partition order. The absent rows of an `IndexedRowMatrix` are zero, and
      * take no part in statistics. In a `BlockMatrix` or a `CoordinateMatrix` every row counts:
-     * what is missing is zero, and repeated entries add up.
+     * what is missing is zero, and repeated entries add up. A `CoordinateMatrix` is stored sparse,
+     * and so is another matrix if most of its rows or blocks are.
      */
-    def send(matrix: DistributedMatrix): AlMatrix = wrap(Sources.send(session, matrix))
+    def send(matrix: DistributedMatrix): AlMatrix = wrap(Sources.send(session, matrix, None))
 
-    /** Sends a local matrix, dense or sparse. */
-    def send(matrix: Matrix): AlMatrix = wrap(Sources.send(sc, session, matrix))
+    /** As `send(matrix)`, in the storage given. */
+    def send(matrix: DistributedMatrix, sparse: Boolean): AlMatrix =
+      wrap(Sources.send(session, matrix, Some(sparse)))
+
+    /** Sends a local matrix, which stays dense or sparse. */
+    def send(matrix: Matrix): AlMatrix = send(matrix, matrix.isInstanceOf[SparseMatrix])
+
+    /** As `send(matrix)`, in the storage given. */
+    def send(matrix: Matrix, sparse: Boolean): AlMatrix =
+      wrap(Sources.send(sc, session, matrix, sparse))
 
     /**
      * Sends columns of a DataFrame, reading it once. Its rows are in partition order. Floats,
@@ -76,13 +85,15 @@ object Alchemist {
      * @param columns a name or a sequence of names: by default, every column but `id`
      * @param id an integer or string column of keys, which follow the rows into results
      * @param nulls "error", "nan" to send them as NaN, or "drop" to leave their rows out
+     * @param sparse the storage: by default sparse if sparse vectors make up most of most rows
      */
     def send(
         df: Dataset[_],
         columns: Columns = Columns.All,
         id: String = null,
-        nulls: String = "error"
-    ): AlMatrix = sendAll(df, Seq(columns), id, nulls).head
+        nulls: String = "error",
+        sparse: java.lang.Boolean = null
+    ): AlMatrix = sendAll(df, Seq(columns), id, nulls, sparse).head
 
     /**
      * Sends several matrices with the same rows, from one pass, so that routines may pair them:
@@ -92,14 +103,16 @@ object Alchemist {
         df: Dataset[_],
         columns: Seq[Columns],
         id: String = null,
-        nulls: String = "error"
+        nulls: String = "error",
+        sparse: java.lang.Boolean = null
     ): Seq[AlMatrix] = {
       if (df == null) throw new InputException("the DataFrame is null")
       if (columns == null || columns.isEmpty) {
         throw new InputException("columns is empty; give it an entry for each matrix")
       }
       val wanted = columns.map(Option(_).getOrElse(Columns.All).wanted)
-      FrameSource.send(session, df, wanted, Option(id), nulls).map(wrap)
+      val storage = Option(sparse).map(_.booleanValue)
+      FrameSource.send(session, df, wanted, Option(id), nulls, storage).map(wrap)
     }
 
     /**

@@ -28,13 +28,17 @@ private[alchemist] final case class KeyColumn(name: String, isText: Boolean) {
   def toJson: JsonNode = Json.obj("name" -> name, "type" -> (if (isText) "string" else "int64"))
 }
 
-/** What the server says of an array. It is stored as its first axis by the rest. */
+/**
+ * What the server says of an array. It is stored as its first axis by the rest, and a
+ * sparse one has `entries`.
+ */
 private[alchemist] final case class Description(
     id: String,
     dtype: String,
     shape: Vector[Long],
     storedRows: Long,
-    keys: Option[KeyColumn]
+    keys: Option[KeyColumn],
+    entries: Option[Long]
 ) {
   def rows: Long = shape.headOption.getOrElse(1L)
 
@@ -42,12 +46,19 @@ private[alchemist] final case class Description(
 
   def hasAbsentRows: Boolean = storedRows < rows
 
+  /** Whether Spark gets its rows as sparse vectors. */
+  def hasSparseRows: Boolean = entries.isDefined && shape.size > 1
+
+  /** About what its stored rows take in Spark. */
+  def bytes: Long = 8 * storedRows + (if (hasSparseRows) 12 * entries.get else 8 * storedRows * columns)
+
   def toJson: JsonNode = Json.obj(
     "id" -> id,
     "dtype" -> dtype,
     "shape" -> shape,
     "stored_rows" -> storedRows,
-    "keys" -> keys.map(_.toJson)
+    "keys" -> keys.map(_.toJson),
+    "entries" -> entries
   )
 }
 
@@ -59,7 +70,8 @@ private[alchemist] object Description {
     json.path("stored_rows").asLong,
     Some(json.path("keys")).filter(_.isObject).map { keys =>
       KeyColumn(keys.path("name").asText, keys.path("type").asText == "string")
-    }
+    },
+    Some(json.path("entries")).filter(_.isNumber).map(_.asLong)
   )
 }
 

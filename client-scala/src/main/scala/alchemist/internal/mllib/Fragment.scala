@@ -16,7 +16,10 @@ private[mllib] final class Fragment(bytes: Array[Byte]) {
   val origin: Int = buffer.getInt(0)
   val count: Int = buffer.getInt(4)
 
-  /** Visits each column and value. Only a sparse fragment has its columns after its values. */
+  /** A sparse fragment has its columns after its values. */
+  def isDense: Boolean = count > 0 && bytes.length == HeaderBytes + 8 * count
+
+  /** Visits each column and value. */
   def foreach(visit: (Int, Double) => Unit): Unit = {
     val columns = HeaderBytes + 8 * count
     var k = 0

@@ -36,7 +36,8 @@ private[mllib] final case class Grid(rows: Long, columns: Int, height: Int, widt
     }
     if (block.numCols == 0) Iterator.empty
     else {
-      MatrixRows(block, stripWidth).zipWithIndex.map { case (values, k) =>
+      // The first strip goes even if it is empty, so that a repeated block is found.
+      MatrixRows.numbered(block, stripWidth).map { case (values, k) =>
         IndexedRow((top + k) * across + j, values)
       }
     }

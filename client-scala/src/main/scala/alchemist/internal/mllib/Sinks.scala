@@ -16,14 +16,14 @@ private[alchemist] object Sinks {
       streaming: Boolean
   ): IndexedRowMatrix = {
     val rows = Download.distributed(sc, array, streaming).flatMap { block =>
-      Iterator.tabulate(block.rows)(i => IndexedRow(block.position(i), Vectors.dense(block.row(i))))
+      Iterator.tabulate(block.rows)(i => IndexedRow(block.position(i), block.row(i)))
     }
     new IndexedRowMatrix(rows, array.description.rows, array.description.columns.toInt)
   }
 
   def rowMatrix(sc: SparkContext, array: RemoteArray, streaming: Boolean): RowMatrix = {
     val rows = Download.distributed(sc, array, streaming).flatMap { block =>
-      Iterator.tabulate(block.rows)(i => Vectors.dense(block.row(i)))
+      Iterator.tabulate(block.rows)(block.row)
     }
     new RowMatrix(rows, array.description.storedRows, array.description.columns.toInt)
   }
@@ -36,8 +36,10 @@ private[alchemist] object Sinks {
       streaming: Boolean
   ): BlockMatrix = {
     val tiles = Tiles(array.description.rows, array.description.columns, height, width)
+    if (!array.description.hasSparseRows) tiles.checkDense()
     val blocks =
-      if (array.description.hasAbsentRows || !tiles.bandIsSmall) {
+      if (array.description.hasSparseRows) Download.reshaped(sc, array, streaming)(tiles.sparse)
+      else if (array.description.hasAbsentRows || !tiles.bandIsSmall) {
         Download.reshaped(sc, array, streaming)(tiles.shuffled)
       } else Download.reshaped(sc, array, streaming, band = height)(_.mapPartitions(tiles.ofBands))
     new BlockMatrix(blocks, height, width, tiles.rows, tiles.columns)
@@ -49,7 +51,14 @@ private[alchemist] object Sinks {
   def aboveDiagonal(sc: SparkContext, square: RemoteArray): CoordinateMatrix =
     nonzeros(sc, square, streaming = false)(_.toInt + 1)
 
-  def matrix(sc: SparkContext, array: RemoteArray, transposed: Boolean): Matrix = {
+  def matrix(sc: SparkContext, array: RemoteArray, transposed: Boolean): Matrix =
+    if (!array.description.hasSparseRows) denseMatrix(sc, array, transposed)
+    else {
+      val matrix = Download.localSparse(sc, array)
+      if (transposed) matrix.transpose else matrix
+    }
+
+  def denseMatrix(sc: SparkContext, array: RemoteArray, transposed: Boolean): Matrix = {
     val values = Download.local(sc, array, byColumns = !transposed)
     val (rows, columns) = (array.description.rows.toInt, array.description.columns.toInt)
     if (transposed) new DenseMatrix(columns, rows, values)
@@ -68,9 +77,9 @@ private[alchemist] object Sinks {
       Iterator.range(0, block.rows).flatMap { i =>
         val row = block.position(i)
         Iterator
-          .range(first(row), block.columns)
-          .map(j => MatrixEntry(row, j.toLong, block.values(i * block.columns + j)))
-          .filter(_.value != 0)
+          .range(block.rowStart(i), block.rowStart(i + 1))
+          .filter(k => block.values(k) != 0 && block.column(k) >= first(row))
+          .map(k => MatrixEntry(row, block.column(k).toLong, block.values(k)))
       }
     }
     new CoordinateMatrix(entries, array.description.rows, array.description.columns)

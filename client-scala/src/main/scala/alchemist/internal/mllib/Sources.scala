@@ -7,24 +7,25 @@ import org.apache.spark.mllib.linalg._
 import org.apache.spark.mllib.linalg.distributed._
 
 import alchemist.internal.control.{RemoteArray, Session}
-import alchemist.internal.transfer.{BadRow, Declared, Jobs, RowFormat, Upload}
+import alchemist.internal.transfer.{BadRow, Declared, Entries, Jobs, RowFormat, Upload}
 import alchemist.{InputException, OutOfMemoryException}
 
 /** Sends MLlib's matrices. */
 private[alchemist] object Sources {
 
-  def send(session: Session, matrix: DistributedMatrix): RemoteArray = matrix match {
+  def send(session: Session, matrix: DistributedMatrix, sparse: Option[Boolean]): RemoteArray = matrix match {
     case plain: RowMatrix =>
-      Upload.distributed(session, plain.rows, VectorRows, declared(classOf[RowMatrix], plain))
+      val sizes = declared(classOf[RowMatrix], plain).copy(sparse = sparse)
+      Upload.distributed(session, plain.rows, VectorRows, sizes)
     case indexed: IndexedRowMatrix =>
-      val sizes = declared(classOf[IndexedRowMatrix], indexed)
+      val sizes = declared(classOf[IndexedRowMatrix], indexed).copy(sparse = sparse)
       Upload.distributed(session, indexed.rows, new IndexedRows, sizes)
-    case blocks: BlockMatrix => sendBlocks(session, blocks)
+    case blocks: BlockMatrix => sendBlocks(session, blocks, sparse)
     case coordinates: CoordinateMatrix =>
       val sizes = declared(classOf[CoordinateMatrix], coordinates)
       val fragments = WholeRows.fragments(coordinates.entries, sizes.rows, sizes.columns)
       val columns = sizes.columns.getOrElse(measured(session, fragments))
-      val filled = Declared(sizes.rows, Some(columns), fill = true)
+      val filled = Declared(sizes.rows, Some(columns), fill = true, sparse = sparse.orElse(Some(true)))
       Upload.distributed(session, WholeRows.of(fragments, columns), new IndexedRows, filled)
     case _ =>
       val found = Option(matrix).fold("null")("a " + _.getClass.getName)
@@ -33,23 +34,23 @@ private[alchemist] object Sources {
       )
   }
 
-  def send(sc: SparkContext, session: Session, matrix: Matrix): RemoteArray = {
+  def send(sc: SparkContext, session: Session, matrix: Matrix, sparse: Boolean): RemoteArray = {
     val (rows, columns) = (matrix.numRows, matrix.numCols)
-    Upload.local(sc, session, rows, columns, VectorRows)(() => MatrixRows(matrix, columns))
+    Upload.local(sc, session, rows, columns, VectorRows)(sparse, () => MatrixRows(matrix, columns))
   }
 
   /** The server joins strips far faster than a shuffle, but needs room for them and their rows. */
-  private def sendBlocks(session: Session, matrix: BlockMatrix): RemoteArray = {
+  private def sendBlocks(session: Session, matrix: BlockMatrix, sparse: Option[Boolean]): RemoteArray = {
     val grid = Grid.of(matrix)
     val strips = matrix.blocks.flatMap(grid.strips)
-    val whole = Declared(Some(grid.rows), Some(grid.columns), fill = true)
+    val whole = Declared(Some(grid.rows), Some(grid.columns), fill = true, sparse = sparse)
     if (grid.across == 1) Upload.distributed(session, strips, new Strips(grid), whole)
     else {
-      val folded = Declared(Some(grid.stripCount), Some(grid.width), fold = Some(grid.columns))
+      val folded = Declared(Some(grid.stripCount), Some(grid.width), fold = Some(grid.columns), sparse = sparse)
       try Upload.distributed(session, strips, new Strips(grid), folded)
       catch {
         case _: OutOfMemoryException =>
-          Upload.distributed(session, WholeRows.of(strips, grid), new IndexedRows, whole)
+          Upload.distributed(session, WholeRows.of(strips, grid, sparse.contains(true)), new IndexedRows, whole)
       }
     }
   }
@@ -95,14 +96,24 @@ private[alchemist] object Sources {
         for (start <- from until until by zeros.length) {
           out.put(zeros, 0, zeros.length.min(until - start))
         }
-        // MLlib's constructor lets through entries that are unsorted, repeated or out of range.
         for (k <- sparse.indices.indices) {
-          val j = sparse.indices(k)
-          if (j < 0 || j >= sparse.size) {
-            throw BadRow(s"has an entry in column $j, but its size is ${sparse.size}")
-          }
+          val j = column(sparse, k)
           if (j >= from && j < until) out.put(origin + j, out.get(origin + j) + sparse.values(k))
         }
+    }
+
+    override def isSparse(row: Vector): Boolean = row.isInstanceOf[SparseVector]
+
+    override def copyEntries(row: Vector, out: Entries): Unit = {
+      val sparse = row.asInstanceOf[SparseVector]
+      for (k <- sparse.indices.indices) out.add(column(sparse, k), sparse.values(k))
+    }
+
+    /** MLlib's constructor lets through entries that are unsorted, repeated or out of range. */
+    private def column(row: SparseVector, k: Int): Int = {
+      val j = row.indices(k)
+      if (j >= 0 && j < row.size) j
+      else throw BadRow(s"has an entry in column $j, but its size is ${row.size}")
     }
   }
 
@@ -116,6 +127,11 @@ private[alchemist] object Sources {
 
     override def copy(row: IndexedRow, from: Int, until: Int, out: DoubleBuffer): Unit =
       VectorRows.copy(row.vector, from, until, out)
+
+    override def isSparse(row: IndexedRow): Boolean = VectorRows.isSparse(row.vector)
+
+    override def copyEntries(row: IndexedRow, out: Entries): Unit =
+      VectorRows.copyEntries(row.vector, out)
   }
 
   private final class Strips(grid: Grid) extends IndexedRows {

@@ -1,16 +1,21 @@
 package alchemist.internal.mllib
 
-import org.apache.spark.mllib.linalg.{DenseMatrix, Matrix}
+import scala.collection.mutable
+
+import org.apache.spark.mllib.linalg.{DenseMatrix, Matrix, SparseMatrix}
 import org.apache.spark.rdd.RDD
 
 import alchemist.InputException
 import alchemist.internal.transfer.{Block, Lines}
 
-/** Cuts a `rows` × `columns` matrix into the dense blocks of a `BlockMatrix`. */
+/** Cuts a `rows` × `columns` matrix into the blocks of a `BlockMatrix`. */
 private[mllib] final case class Tiles(rows: Long, columns: Long, height: Int, width: Int) {
 
   /** Some rows of a tile: their places in it, and their values, row by row. */
   private type Strip = (Array[Int], Array[Double])
+
+  /** Some entries of a tile, row by row: their rows and columns in it, and their values. */
+  private type Scatter = (Array[Int], Array[Int], Array[Double])
 
   private def refuse(problem: String) = throw new InputException(
     s"cannot cut a $rows × $columns matrix into blocks of $height × $width: $problem"
@@ -23,7 +28,8 @@ private[mllib] final case class Tiles(rows: Long, columns: Long, height: Int, wi
   private val across = (columns - 1) / width + 1
 
   if (!down.isValidInt) refuse(s"a BlockMatrix has at most ${Int.MaxValue} rows of blocks")
-  if (!(heightOf(0).toLong * widthOf(0)).isValidInt) {
+
+  def checkDense(): Unit = if (!(heightOf(0).toLong * widthOf(0)).isValidInt) {
     refuse(s"a block holds at most ${Int.MaxValue} values")
   }
 
@@ -57,10 +63,36 @@ private[mllib] final case class Tiles(rows: Long, columns: Long, height: Int, wi
   }
 
   /** For any rows, by a shuffle. A tile whose rows are all absent is left out. */
-  def shuffled(blocks: RDD[Block]): RDD[((Int, Int), Matrix)] = {
-    val partitions = (down * across).min(blocks.getNumPartitions.toLong).toInt
-    blocks.flatMap(cut).groupByKey(partitions).map { case ((i, j), strips) =>
+  def shuffled(blocks: RDD[Block]): RDD[((Int, Int), Matrix)] =
+    blocks.flatMap(cut).groupByKey(partitions(blocks)).map { case ((i, j), strips) =>
       (i, j) -> join(heightOf(i), widthOf(j), strips)
+    }
+
+  /** Sparse tiles of sparse blocks, by a shuffle. A tile with no entries is left out. */
+  def sparse(blocks: RDD[Block]): RDD[((Int, Int), Matrix)] =
+    blocks.flatMap(scatter).groupByKey(partitions(blocks)).map { case ((i, j), parts) =>
+      val inOrder = parts.toArray.sortBy(_._1.head)
+      val starts = new Array[Int](heightOf(i) + 1)
+      for ((places, _, _) <- inOrder; k <- places.indices) starts(places(k) + 1) += 1
+      for (row <- 0 until heightOf(i)) starts(row + 1) += starts(row)
+      val (places, values) = (Array.concat(inOrder.toSeq.map(_._2): _*), Array.concat(inOrder.toSeq.map(_._3): _*))
+      (i, j) -> new SparseMatrix(heightOf(i), widthOf(j), starts, places, values, true)
+    }
+
+  private def partitions(blocks: RDD[Block]) = (down * across).min(blocks.getNumPartitions.toLong).toInt
+
+  private def scatter(block: Block): Iterator[((Int, Int), Scatter)] = {
+    val rowOf = new Array[Int](block.values.length)
+    val members = mutable.LongMap.empty[mutable.ArrayBuilder.ofInt]
+    for (row <- 0 until block.rows; k <- block.rowStart(row) until block.rowStart(row + 1)) {
+      rowOf(k) = (block.position(row) % height).toInt
+      val tile = block.position(row) / height * across + block.column(k) / width
+      members.getOrElseUpdate(tile, new mutable.ArrayBuilder.ofInt) += k
+    }
+    members.iterator.map { case (tile, builder) =>
+      val entries = builder.result()
+      val part = (entries.map(rowOf), entries.map(block.column(_) % width), entries.map(block.values))
+      ((tile / across).toInt, (tile % across).toInt) -> part
     }
   }
 

@@ -1,5 +1,7 @@
 package alchemist.internal.mllib
 
+import java.util.Arrays
+
 import scala.collection.mutable
 import scala.collection.mutable.ArrayBuffer
 
@@ -25,7 +27,8 @@ private[mllib] object WholeRows extends Serializable {
   /** Rows that stay together, where their total is unknown. */
   private val RowsInRun = 1024L
 
-  def of(strips: RDD[IndexedRow], grid: Grid): RDD[IndexedRow] = {
+  /** A row is dense if any of its strips is, unless all are to be `sparse`. */
+  def of(strips: RDD[IndexedRow], grid: Grid, sparse: Boolean): RDD[IndexedRow] = {
     val fragments = strips.map { strip =>
       val origin = (strip.index % grid.across).toInt * grid.width
       strip.index / grid.across -> Fragment.encode(origin, grid.columns - origin, strip.vector)
@@ -36,7 +39,8 @@ private[mllib] object WholeRows extends Serializable {
         val block = grid.blockOf(row * grid.across + origin / grid.width)
         throw new InputException(s"$block is repeated; each may appear only once")
       }
-      IndexedRow(row, sum(parts, grid.columns))
+      val isDense = !sparse && parts.exists(_.isDense)
+      IndexedRow(row, if (isDense) denseSum(parts, grid.columns) else sparseSum(parts, grid.columns))
     }
   }
 
@@ -79,7 +83,7 @@ private[mllib] object WholeRows extends Serializable {
 
   /** Repeated entries add up. */
   def of(fragments: Sorted, columns: Int): RDD[IndexedRow] =
-    fragments.mapPartitions(byRow).map { case (row, parts) => IndexedRow(row, sum(parts, columns)) }
+    fragments.mapPartitions(byRow).map { case (row, parts) => IndexedRow(row, sparseSum(parts, columns)) }
 
   private def partition = TaskContext.getPartitionId()
 
@@ -99,23 +103,39 @@ private[mllib] object WholeRows extends Serializable {
     }
   }
 
-  /** Sparse if it is mostly empty, and then with its repeats, which add up as it is sent. */
-  private def sum(parts: Seq[Fragment], columns: Int): Vector = {
-    val count = parts.map(_.count.toLong).sum
-    if (count < columns / 2) {
-      val (indices, values) = (new Array[Int](count.toInt), new Array[Double](count.toInt))
-      var k = 0
-      parts.foreach(_.foreach { (j, value) =>
-        indices(k) = j
-        values(k) = value
-        k += 1
-      })
-      new SparseVector(columns, indices, values)
-    } else {
-      val values = new Array[Double](columns)
-      parts.foreach(_.foreach((j, value) => values(j) += value))
-      Vectors.dense(values)
+  private def denseSum(parts: Seq[Fragment], columns: Int): Vector = {
+    val values = new Array[Double](columns)
+    parts.foreach(_.foreach((j, value) => values(j) += value))
+    Vectors.dense(values)
+  }
+
+  /** Repeats add up in order of value, so the sum has the same bits however the shuffle went. */
+  private def sparseSum(parts: Seq[Fragment], columns: Int): Vector = {
+    val count = Math.toIntExact(parts.map(_.count.toLong).sum)
+    // Each is a column, and below it where its value is.
+    val (places, unsorted) = (new Array[Long](count), new Array[Double](count))
+    var k = 0
+    parts.foreach(_.foreach { (j, value) =>
+      places(k) = j.toLong << 32 | k
+      unsorted(k) = value
+      k += 1
+    })
+    Arrays.sort(places)
+    val (indices, values) = (new Array[Int](count), new Array[Double](count))
+    var from, distinct = 0
+    for (k <- 0 until count) {
+      values(k) = unsorted(places(k).toInt)
+      if (k + 1 == count || places(k + 1) >> 32 != places(k) >> 32) {
+        Arrays.sort(values, from, k + 1)
+        var sum = 0.0
+        for (repeat <- from to k) sum += values(repeat)
+        indices(distinct) = (places(k) >> 32).toInt
+        values(distinct) = sum
+        distinct += 1
+        from = k + 1
+      }
     }
+    new SparseVector(columns, Arrays.copyOf(indices, distinct), Arrays.copyOf(values, distinct))
   }
 
   /** Deals out runs of consecutive rows, which the server describes in little space. */

@@ -40,12 +40,13 @@ final class Bridge(sc: JavaSparkContext, connection: String, context: Long) {
    * Sends a Dataset or one of MLlib's distributed matrices, and gives a list of descriptions.
    *
    * @param request `ticket`, `arrays` (each with `columns` and `bare`), `ids` (enough for two
-   *   attempts), `id` and `nulls`
+   *   attempts), `id`, `nulls` and `sparse`
    */
   def send(source: AnyRef, request: String): String = {
     val fields = parse(request)
     val arrays = Json.items(fields.path("arrays"))
     val ids = Json.items(fields.path("ids")).iterator.map(_.asText)
+    val sparse = Some(fields.path("sparse")).filter(_.isBoolean).map(_.asBoolean)
     inSession(fields, ids) { session =>
       val sent = source match {
         case frame: Dataset[_] =>
@@ -55,9 +56,10 @@ final class Bridge(sc: JavaSparkContext, connection: String, context: Long) {
             frame,
             arrays.map(wanted),
             key,
-            fields.path("nulls").asText("error")
+            fields.path("nulls").asText("error"),
+            sparse
           )
-        case matrix: DistributedMatrix => Seq(Sources.send(session, matrix))
+        case matrix: DistributedMatrix => Seq(Sources.send(session, matrix, sparse))
         case _ => throw new InputException(s"cannot send a ${source.getClass.getName}")
       }
       sent.map(_.description.toJson).mkString("[", ",", "]")

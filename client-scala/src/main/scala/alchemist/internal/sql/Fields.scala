@@ -6,7 +6,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.types._
 
 import alchemist.internal.control.Dtype
-import alchemist.internal.transfer.{BadRow, Field}
+import alchemist.internal.transfer.{BadRow, Entries, Field}
 
 /** Part of a DataFrame's row. It sends a null as NaN if `nan`, and else refuses the row. */
 private[sql] sealed abstract class ColumnField(nan: Boolean) extends Field[InternalRow] {
@@ -136,8 +136,24 @@ private[sql] final class VectorColumn(
     else scatter(vector, from, until, out)
   }
 
-  /** Entries may be unsorted, repeated or out of range: not every constructor checks. */
+  override def isSparse(row: InternalRow): Boolean =
+    !row.isNullAt(ordinal) && row.getStruct(ordinal, Parts).getByte(Kind) != Dense
+
+  override def writeEntries(row: InternalRow, out: Entries): Unit =
+    foreachEntry(row.getStruct(ordinal, Parts))(out.add)
+
   private def scatter(vector: InternalRow, from: Int, until: Int, out: ByteBuffer): Unit = {
+    val origin = out.position()
+    val end = origin + 8 * (until - from)
+    while (out.position() < end) out.put(Zeros, 0, Zeros.length.min(end - out.position()))
+    foreachEntry(vector) { (j, value) =>
+      val at = origin + 8 * (j - from)
+      if (j >= from && j < until) out.putDouble(at, out.getDouble(at) + value)
+    }
+  }
+
+  /** Entries may be unsorted, repeated or out of range: not every constructor checks. */
+  private def foreachEntry(vector: InternalRow)(visit: (Int, Double) => Unit): Unit = {
     val (size, indices, values) =
       (vector.getInt(Size), vector.getArray(Indices), vector.getArray(Values))
     if (indices.numElements() != values.numElements()) {
@@ -145,16 +161,12 @@ private[sql] final class VectorColumn(
         s"has a sparse vector with unequal numbers of indices and values in column '$name'"
       )
     }
-    val origin = out.position()
-    val end = origin + 8 * (until - from)
-    while (out.position() < end) out.put(Zeros, 0, Zeros.length.min(end - out.position()))
     for (k <- 0 until indices.numElements()) {
       val j = indices.getInt(k)
       if (j < 0 || j >= size) {
         throw BadRow(s"has an entry at $j in column '$name', whose vectors have size $size")
       }
-      val at = origin + 8 * (j - from)
-      if (j >= from && j < until) out.putDouble(at, out.getDouble(at) + values.getDouble(k))
+      visit(j, values.getDouble(k))
     }
   }
 }
@@ -166,6 +178,7 @@ private[sql] object StoredVector {
   val Size: Int = 1
   val Indices: Int = 2
   val Values: Int = 3
+  val Sparse: Byte = 0
   val Dense: Byte = 1
 
   val Doubles: Numbers = new Numbers(DoubleType, Dtype.Float64)

@@ -12,7 +12,7 @@ import org.apache.spark.unsafe.types.UTF8String
 
 import alchemist.InputException
 import alchemist.internal.control.{Dtype, RemoteArray}
-import alchemist.internal.transfer.{Block, Download}
+import alchemist.internal.transfer.{Block, Download, Pattern}
 
 /** Fetches arrays as DataFrames. Spark keeps blocks, and makes rows of them when asked. */
 private[alchemist] object FrameSink {
@@ -68,7 +68,7 @@ private[alchemist] object FrameSink {
       case (DoubleType, _) => block.values(_)
       case (FloatType, _) => block.values(_).toFloat
       case (BooleanType, _) => block.values(_) != 0
-      case _ => vectors(block)
+      case _ => block.pattern.fold(vectors(block))(sparseVectors(block, _))
     }
     val row = new GenericInternalRow(2)
     Iterator.tabulate(block.rows) { i =>
@@ -90,6 +90,18 @@ private[alchemist] object FrameSink {
       // In bounds: `i` is a row of the block, and `packed` has room for one.
       val from = Platform.DOUBLE_ARRAY_OFFSET + i * bytes
       Platform.copyMemory(block.values, from, packed.getBaseObject, start, bytes)
+      vector
+    }
+  }
+
+  private def sparseVectors(block: Block, pattern: Pattern): Int => InternalRow = {
+    val vector = new GenericInternalRow(StoredVector.Parts)
+    vector.update(StoredVector.Kind, StoredVector.Sparse)
+    vector.update(StoredVector.Size, block.columns)
+    i => {
+      val (from, until) = (block.rowStart(i), block.rowStart(i + 1))
+      vector.update(StoredVector.Indices, UnsafeArrayData.fromPrimitiveArray(pattern.columns.slice(from, until)))
+      vector.update(StoredVector.Values, UnsafeArrayData.fromPrimitiveArray(block.values.slice(from, until)))
       vector
     }
   }

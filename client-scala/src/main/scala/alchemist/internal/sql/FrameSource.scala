@@ -18,7 +18,8 @@ private[alchemist] object FrameSource {
       frame: Dataset[_],
       wanted: Seq[Wanted],
       id: Option[String],
-      nulls: String
+      nulls: String,
+      sparse: Option[Boolean]
   ): Seq[RemoteArray] = {
     session.check()
     if (frame.isStreaming) {
@@ -26,7 +27,7 @@ private[alchemist] object FrameSource {
         "a streaming DataFrame has no last row; send each batch in foreachBatch"
       )
     }
-    val selection = new Selection(frame, wanted, id, nulls)
+    val selection = new Selection(frame, wanted, id, nulls, sparse)
     val query = selection.pruned.queryExecution
     Jobs.transfer(frame.sparkSession.sparkContext, "send a DataFrame") {
       // As for any action: tasks get the session's settings, and the UI shows the query.

@@ -19,7 +19,8 @@ private[sql] final class Selection(
     source: Dataset[_],
     wanted: Seq[Wanted],
     id: Option[String],
-    nulls: String
+    nulls: String,
+    sparse: Option[Boolean]
 ) {
   import Selection._
 
@@ -55,7 +56,7 @@ private[sql] final class Selection(
       val flat = wanted(t).bare && chosen(t).map(isNumber) == Seq(true)
       Target[InternalRow](dtypes(t), fields(t), flat)
     }
-    Layout(targets, labels, complete(if (nulls == "drop") fields.flatten else Nil), None)
+    Layout(targets, labels, complete(if (nulls == "drop") fields.flatten else Nil), None, sparse)
   }
 
   private def isNumber(position: Int) = Numbers.dtypeOf(schema(position).dataType).isDefined

@@ -2,9 +2,12 @@ package alchemist.internal.transfer
 
 import java.util.Arrays
 
+import org.apache.spark.mllib.linalg.{DenseVector, SparseVector, Vector}
+
 /**
  * Consecutive stored rows, row by row, from number `start`.
  *
+ * @param pattern the places of `values`, if the block is sparse
  * @param integers the exact values of a single column of int64, which `values` may round
  * @param positions left out when no row is absent, as each row's number is then its position
  */
@@ -13,6 +16,7 @@ private[alchemist] final class Block(
     val rows: Int,
     val columns: Int,
     val values: Array[Double],
+    val pattern: Option[Pattern],
     val integers: Option[Array[Long]],
     val positions: Option[Array[Long]],
     val integerKeys: Option[Array[Long]],
@@ -30,8 +34,23 @@ private[alchemist] final class Block(
     }
   }
 
-  def row(i: Int): Array[Double] = Arrays.copyOfRange(values, i * columns, (i + 1) * columns)
+  /** Where row `i` starts in `values`, and the one before it ends. */
+  def rowStart(i: Int): Int = if (pattern.isEmpty) i * columns else pattern.get.starts(i)
+
+  /** The column of `values(k)`. */
+  def column(k: Int): Int = if (pattern.isEmpty) k % columns else pattern.get.columns(k)
+
+  def row(i: Int): Vector = {
+    val (from, until) = (rowStart(i), rowStart(i + 1))
+    val stored = Arrays.copyOfRange(values, from, until)
+    pattern.fold[Vector](new DenseVector(stored)) { places =>
+      new SparseVector(columns, Arrays.copyOfRange(places.columns, from, until), stored)
+    }
+  }
 }
+
+/** Compressed sparse rows: `starts` has one more entry than there are rows. */
+private[alchemist] final case class Pattern(starts: Array[Int], columns: Array[Int])
 
 /** Strings end to end, so that a cached block is a few objects. */
 private[alchemist] final class Texts(count: Int) extends Serializable {

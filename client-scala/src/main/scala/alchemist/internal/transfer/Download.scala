@@ -1,5 +1,6 @@
 package alchemist.internal.transfer
 
+import org.apache.spark.mllib.linalg.SparseMatrix
 import org.apache.spark.rdd.RDD
 import org.apache.spark.storage.StorageLevel
 import org.apache.spark.{Partition, SparkContext, TaskContext}
@@ -69,29 +70,56 @@ private[alchemist] object Download {
   /** Every value, absent rows too, in one array on the driver: by columns, or by rows. */
   def local(sc: SparkContext, array: RemoteArray, byColumns: Boolean): Array[Double] =
     array.keptFor {
-      val description = array.description.copy(keys = None)
-      val values = allocate(description)
-      val (rows, columns) = (description.rows.toInt, description.columns.toInt)
-      StandIn.shown(sc, s"fetch $rows × $columns") { cancellation =>
-        val fetcher =
-          new Fetcher(array.session.context, description, array.session.or(cancellation))
-        for (block <- fetcher.blocks(0, description.storedRows)) {
-          Progress.report(block.position(0).toDouble / rows)
-          block.foreachRun { (first, count) =>
-            val (from, top) = (first * columns, block.position(first).toInt)
-            if (!byColumns)
-              System.arraycopy(block.values, from, values, top * columns, count * columns)
-            else
-              Lines(block.values, from, columns).transposeTo(
-                Lines(values, top, rows),
-                count,
-                columns
-              )
-          }
+      val values = allocate(array.description)
+      val (rows, columns) = (array.description.rows.toInt, array.description.columns.toInt)
+      foreachBlock(sc, array, dense = true) { block =>
+        block.foreachRun { (first, count) =>
+          val (source, top) = (Lines(block.values, first * columns, columns), block.position(first).toInt)
+          if (byColumns) source.transposeTo(Lines(values, top, rows), count, columns)
+          else System.arraycopy(block.values, source.start, values, top * columns, count * columns)
         }
       }
       values
     }
+
+  /** A sparse array on the driver, stored by rows. */
+  def localSparse(sc: SparkContext, array: RemoteArray): SparseMatrix = array.keptFor {
+    val (rows, columns) = (array.description.rows, array.description.columns)
+    val count = array.description.entries.getOrElse(0L)
+    val advice = "toCoordinateMatrix() keeps it distributed"
+    if (count.max(rows + 1).max(columns) > Fetcher.MaxLength) {
+      val reason = s"a local matrix has at most ${Fetcher.MaxLength} rows, columns and entries"
+      throw tooLarge(rows, columns, reason, advice)
+    }
+    val (starts, places, values) =
+      try (new Array[Int](rows.toInt + 1), new Array[Int](count.toInt), new Array[Double](count.toInt))
+      catch { case _: OutOfMemoryError => throw noRoom(rows, columns, 4 * rows + 12 * count, advice) }
+    var done = 0
+    foreachBlock(sc, array, dense = false) { block =>
+      for (i <- 0 until block.rows) {
+        starts(block.position(i).toInt + 1) = block.rowStart(i + 1) - block.rowStart(i)
+      }
+      block.pattern.foreach(_.columns.copyToArray(places, done))
+      block.values.copyToArray(values, done)
+      done += block.values.length
+    }
+    for (i <- 0 until rows.toInt) starts(i + 1) += starts(i)
+    new SparseMatrix(rows.toInt, columns.toInt, starts, places, values, true)
+  }
+
+  private def foreachBlock(sc: SparkContext, array: RemoteArray, dense: Boolean)(
+      take: Block => Unit
+  ): Unit = {
+    val wanted =
+      array.description.copy(keys = None, entries = array.description.entries.filterNot(_ => dense))
+    StandIn.shown(sc, s"fetch ${wanted.rows} × ${wanted.columns}") { cancellation =>
+      val fetcher = new Fetcher(array.session.context, wanted, array.session.or(cancellation))
+      for (block <- fetcher.blocks(0, wanted.storedRows)) {
+        Progress.report(block.position(0).toDouble / wanted.rows)
+        take(block)
+      }
+    }
+  }
 
   /** Refuses a matrix that the driver could not hold. `advice` says what to do instead. */
   def checkLocal(rows: Long, columns: Long, advice: String): Unit = {
@@ -100,18 +128,18 @@ private[alchemist] object Download {
       val reason = s"a local matrix holds at most ${Fetcher.MaxLength} values"
       throw tooLarge(rows, columns, reason, advice)
     }
-    if (length * 8 > Runtime.getRuntime.maxMemory) throw noRoom(rows, columns, advice)
+    if (length * 8 > Runtime.getRuntime.maxMemory) throw noRoom(rows, columns, 8 * rows * columns, advice)
   }
 
   private def allocate(array: Description): Array[Double] = {
     val advice = "toIndexedRowMatrix() keeps it distributed"
     checkLocal(array.rows, array.columns, advice)
     try new Array[Double]((array.rows * array.columns).toInt)
-    catch { case _: OutOfMemoryError => throw noRoom(array.rows, array.columns, advice) }
+    catch { case _: OutOfMemoryError => throw noRoom(array.rows, array.columns, 8 * array.rows * array.columns, advice) }
   }
 
-  private def noRoom(rows: Long, columns: Long, advice: String) = {
-    val reason = s"its heap (--driver-memory) has no room for ${rows * columns * 8 >> 20} MiB"
+  private def noRoom(rows: Long, columns: Long, bytes: Long, advice: String) = {
+    val reason = s"its heap (--driver-memory) has no room for ${bytes >> 20} MiB"
     tooLarge(rows, columns, reason, advice)
   }
 
@@ -122,7 +150,7 @@ private[alchemist] object Download {
 
   /** Even ranges of stored rows: one for each core, within the bounds on a partition's size. */
   private def split(array: Description, band: Int, cores: Int): Seq[(Long, Long)] = {
-    val bytes = array.storedRows * (array.columns + 1) * 8
+    val bytes = array.bytes
     val wanted = (bytes / SmallestPartition).min(cores.toLong).max(bytes / LargestPartition + 1)
     val bands = (array.storedRows + band - 1) / band
     val count = wanted.min(bands).max(1).toInt

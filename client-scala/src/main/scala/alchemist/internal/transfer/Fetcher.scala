@@ -22,62 +22,113 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
     .map(worker => worker.path("rank").asInt -> context.coordinator.worker(worker))
     .toMap
 
-  /** Fetches a block at a time, and holds no link or buffer in between. */
+  /** Fetches a block or a few at a time, and holds no link or buffer in between. */
   def blocks(from: Long, until: Long): Iterator[Block] = {
-    val rowBytes = 8L * columns.max(1) + (if (hasTextKeys) TextKeyAllowance else 0)
-    val step = (Buffers.BlockBytes / rowBytes).max(1)
-    Iterator.iterate(from)(_ + step).takeWhile(_ < until).map { start =>
-      Buffers.borrow(block(start, step.min(until - start).toInt, _))
+    val keyBytes = if (hasTextKeys) TextKeyAllowance else 0
+    if (array.hasSparseRows) {
+      val step = (Buffers.BlockBytes / (array.bytes / array.storedRows.max(1) + keyBytes).max(1)).max(1)
+      var start = from
+      Iterator.continually(start).takeWhile(_ < until).flatMap { first =>
+        val found = Buffers.borrow(sparseBlocks(first, step.min(until - first), _))
+        start += found.map(_.rows).sum
+        found
+      }
+    } else {
+      val step = (Buffers.BlockBytes / (8L * columns.max(1) + keyBytes)).max(1)
+      Iterator.iterate(from)(_ + step).takeWhile(_ < until).map { start =>
+        Buffers.borrow(denseBlock(start, step.min(until - start).toInt, _))
+      }
     }
   }
 
-  private def block(start: Long, rows: Int, buffer: ByteBuffer): Block = {
-    def longs(wanted: Boolean) = if (wanted) Some(new Array[Long](rows)) else None
-    val block = new Block(
-      start,
-      rows,
-      columns,
-      new Array[Double](rows * columns),
-      integers = longs(dtype == Dtype.Int64 && columns == 1),
-      positions = longs(array.hasAbsentRows),
-      integerKeys = longs(array.keys.isDefined && !hasTextKeys),
-      textKeys = if (hasTextKeys) Some(new Texts(rows)) else None
-    )
+  private def denseBlock(start: Long, rows: Int, buffer: ByteBuffer): Block = {
+    val block = allocate(start, rows, None)
     var done = 0
     while (done < rows) {
-      val found = Arrays.binarySearch(segmentStarts, start + done)
-      val segment = if (found >= 0) found else -found - 2
-      val end = (segmentStarts(segment + 1) - start).min(rows.toLong).toInt
-      Links.borrow(workers(segments(segment).path(0).asInt), watch) { link =>
-        link.send(
-          Json.request(
-            "get",
-            "handle" -> located.path("handle"),
-            "start" -> (start + done),
-            "count" -> (end - done),
-            "values" -> true,
-            "indices" -> block.positions.isDefined,
-            "keys" -> array.keys.isDefined
-          )
-        )
-        while (done < end) done += readFrame(link, buffer, block, done)
+      get(start + done, rows.toLong - done) { (link, count) =>
+        val end = done + count
+        while (done < end) {
+          val more = link.receive().path("rows").asInt
+          readFrame(link, buffer, block, done, more)
+          done += more
+        }
       }
     }
     block
   }
 
-  /** Reads one frame into `block` from row `first` on, and gives its number of rows. */
-  private def readFrame(link: Link, buffer: ByteBuffer, block: Block, first: Int): Int = {
-    val rows = link.receive().path("rows").asInt
+  /** A block for each frame. It stops early where rows are much longer than their mean. */
+  private def sparseBlocks(start: Long, rows: Long, buffer: ByteBuffer): Seq[Block] =
+    get(start, rows) { (link, count) =>
+      var found = Vector.empty[Block]
+      var done, entries = 0L
+      while (done < count && entries < MostEntries) {
+        val frame = link.receive()
+        val block = allocate(start + done, frame.path("rows").asInt, Some(frame.path("entries").asInt))
+        readFrame(link, buffer, block, 0, block.rows)
+        found :+= block
+        done += block.rows
+        entries += block.values.length
+      }
+      if (done < count) link.close()
+      found
+    }
+
+  /** Asks for `rows` rows, or as many as their segment has. `read` is told how many will come. */
+  private def get[T](start: Long, rows: Long)(read: (Link, Long) => T): T = {
+    val found = Arrays.binarySearch(segmentStarts, start)
+    val segment = if (found >= 0) found else -found - 2
+    val count = (segmentStarts(segment + 1) - start).min(rows)
+    Links.borrow(workers(segments(segment).path(0).asInt), watch) { link =>
+      link.send(
+        Json.request(
+          "get",
+          "handle" -> located.path("handle"),
+          "start" -> start,
+          "count" -> count,
+          "values" -> true,
+          "sparse" -> array.hasSparseRows,
+          "indices" -> array.hasAbsentRows,
+          "keys" -> array.keys.isDefined
+        )
+      )
+      read(link, count)
+    }
+  }
+
+  private def allocate(start: Long, rows: Int, entries: Option[Int]): Block = {
+    def longs(wanted: Boolean) = if (wanted) Some(new Array[Long](rows)) else None
+    new Block(
+      start,
+      rows,
+      columns,
+      new Array[Double](entries.getOrElse(rows * columns)),
+      entries.map(count => Pattern(new Array[Int](rows + 1), new Array[Int](count))),
+      integers = longs(dtype == Dtype.Int64 && columns == 1 && entries.isEmpty),
+      positions = longs(array.hasAbsentRows),
+      integerKeys = longs(array.keys.isDefined && !hasTextKeys),
+      textKeys = if (hasTextKeys) Some(new Texts(rows)) else None
+    )
+  }
+
+  /** Reads the payload of a frame of `rows` rows into `block`, from row `first` on. */
+  private def readFrame(link: Link, buffer: ByteBuffer, block: Block, first: Int, rows: Int): Unit = {
     def inParts(from: Int, count: Int, size: Int)(take: (Int, Int) => Unit): Unit =
       for (done <- 0 until count by PartBytes / size) {
         val part = (count - done).min(PartBytes / size)
         link.read(buffer.clear().limit(part * size)).flip()
         take(from + done, part)
       }
-    inParts(first * columns, rows * columns, dtype.size) { (from, count) =>
+    val stored = if (block.pattern.isDefined) block.values.length else rows * columns
+    inParts(first * columns, stored, dtype.size) { (from, count) =>
       block.integers.foreach(buffer.asLongBuffer.get(_, from, count))
       widen(dtype, buffer, block.values, from, count)
+    }
+    for (pattern <- block.pattern) {
+      inParts(0, stored, 4)(buffer.asIntBuffer.get(pattern.columns, _, _))
+      inParts(1, rows, 8) { (from, count) =>
+        for (i <- from until from + count) pattern.starts(i) = buffer.getLong().toInt
+      }
     }
     for (numbers <- Seq(block.positions, block.integerKeys).flatten)
       inParts(first, rows, 8)(buffer.asLongBuffer.get(numbers, _, _))
@@ -88,7 +139,6 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
       val origin = keys.start(first)
       inParts(origin, keys.start(first + rows) - origin, 1)(buffer.get(keys.utf8, _, _))
     }
-    rows
   }
 }
 
@@ -99,6 +149,9 @@ private[transfer] object Fetcher {
 
   /** Small enough to be still in the core's cache when it is copied to the heap. */
   private val PartBytes = 256 << 10
+
+  /** The entries of a sparse array that a task takes at once, give or take a frame. */
+  private val MostEntries = 2 << 20
 
   /** The bytes that a block allows for each string key, whose length is not known ahead. */
   private val TextKeyAllowance = 256

@@ -10,12 +10,14 @@ import alchemist.internal.control.Dtype
  *
  * @param keeps false for a row to leave out
  * @param rows how many the source declares
+ * @param sparse the storage; by default, that of most of a target's rows
  */
 private[alchemist] final case class Layout[T](
     targets: Vector[Target[T]],
     labels: Labels[T],
     keeps: T => Boolean,
-    rows: Option[Long]
+    rows: Option[Long],
+    sparse: Option[Boolean]
 ) {
   def fields: Vector[Field[T]] = targets.flatMap(_.fields)
 
@@ -40,6 +42,12 @@ private[alchemist] trait Field[T] extends Serializable {
 
   /** Appends the values from `from` up to `until`, in the type of the target. */
   def write(row: T, from: Int, until: Int, out: ByteBuffer): Unit
+
+  /** Whether this row has it as a sparse vector. Only a field of doubles may. */
+  def isSparse(row: T): Boolean = false
+
+  /** Asked only if `isSparse`. */
+  def writeEntries(row: T, out: Entries): Unit = ()
 
   /** Completes a sentence that starts with the row's name. */
   def mismatch(width: Int, expected: Int): String

@@ -18,6 +18,7 @@ private[transfer] final class Manifest[T](layout: Layout[T]) {
   private val indexed = layout.labels.isInstanceOf[Labels.Positions[_]]
   private val accepted = ArrayBuffer.empty[Seq[String]]
   private val widths = fields.map(_.declared).toArray
+  private val sparseRows = new Array[Long](layout.targets.size)
   private var read = 0L
 
   /** How many rows were kept before each partition, and in all. */
@@ -32,12 +33,22 @@ private[transfer] final class Manifest[T](layout: Layout[T]) {
     }
     for ((place, problem) <- staged.fault) refuse(place, problem)
     accepted ++= staged.receipts
+    for ((count, target) <- staged.sparse.zipWithIndex) sparseRows(target) += count
     read += staged.read
     starts += starts.last + staged.kept
   }
 
   def receipts(target: Int): Seq[JsonNode] =
     accepted.flatMap(piece => Json.decode(piece(target).getBytes(UTF_8))).toVector
+
+  /** Among sparse blocks, the rows and strips that are left out count as sparse. */
+  def isSparse(target: Int): Boolean = layout.sparse.getOrElse {
+    val all = layout.labels match {
+      case Labels.Positions(_, fill, fold) if fill || fold.isDefined => layout.rows
+      case _ => None
+    }
+    sparseRows(target) > 0 && 2 * (starts.last - sparseRows(target)) < all.getOrElse(starts.last)
+  }
 
   /** As `commit` takes it. */
   def shape(target: Int): Seq[Option[Long]] = {

@@ -22,6 +22,11 @@ private[alchemist] trait RowFormat[-T] extends Serializable {
 
   /** Appends the values in the columns from `from` up to `until`. */
   def copy(row: T, from: Int, until: Int, out: DoubleBuffer): Unit
+
+  def isSparse(row: T): Boolean
+
+  /** Asked only if `isSparse`. */
+  def copyEntries(row: T, out: Entries): Unit
 }
 
 /** `problem` completes a sentence that starts with the row's name, such as "is null". */
@@ -34,12 +39,14 @@ private[alchemist] final case class BadRow(problem: String)
  *
  * @param fill whether the rows that an indexed source leaves out are stored, as zeros
  * @param fold the number of columns of the array, if the rows are strips of its rows
+ * @param sparse as in `Layout`
  */
 private[alchemist] final case class Declared(
     rows: Option[Long],
     columns: Option[Int],
     fill: Boolean = false,
-    fold: Option[Int] = None
+    fold: Option[Int] = None,
+    sparse: Option[Boolean] = None
 )
 
 private[transfer] object RowFormat {
@@ -48,7 +55,8 @@ private[transfer] object RowFormat {
     if (format.indexed) Labels.Positions[T](format.position, declared.fill, declared.fold)
     else Labels.Absent(),
     _ => true,
-    declared.rows
+    declared.rows,
+    declared.sparse
   )
 
   private final class WholeRow[T](format: RowFormat[T], override val declared: Option[Int])
@@ -63,6 +71,10 @@ private[transfer] object RowFormat {
       format.copy(row, from, until, out.asDoubleBuffer())
       out.position(out.position() + 8 * (until - from))
     }
+
+    override def isSparse(row: T): Boolean = format.isSparse(row)
+
+    override def writeEntries(row: T, out: Entries): Unit = format.copyEntries(row, out)
 
     override def mismatch(width: Int, expected: Int): String =
       if (declared.isEmpty) s"has ${Field.values(width)}, but earlier rows have $expected"

@@ -64,11 +64,13 @@ private[alchemist] object Upload {
 
   /** Sends `count` rows from the driver, an even share to each worker. */
   def local[T](sc: SparkContext, session: Session, count: Int, columns: Int, format: RowFormat[T])(
+      sparse: Boolean,
       rows: () => Iterator[T]
   ): RemoteArray = StandIn.shown(sc, s"send $count × $columns") { cancellation =>
     session.creating(repeatable = true) { id =>
       val watch = session.or(cancellation)
-      val layout = RowFormat.layout(format, Declared(Some(count.toLong), Some(columns)))
+      val declared = Declared(Some(count.toLong), Some(columns), sparse = Some(sparse))
+      val layout = RowFormat.layout(format, declared)
       val manifest = new Manifest(layout)
       val upload = begin(session, Vector(id), layout).head
       val workers = Json.items(upload.path("workers")).map(session.context.coordinator.worker)
@@ -116,7 +118,8 @@ private[alchemist] object Upload {
       "shape" -> manifest.shape(target),
       "receipts" -> manifest.receipts(target),
       "order" -> order,
-      "fill" -> fill
+      "fill" -> fill,
+      "sparse" -> manifest.isSparse(target)
     )
     try ids.zipWithIndex.map { case (id, target) => describe(id, target) }.map(session.adopt)
     catch {

@@ -42,7 +42,12 @@ private[alchemist] final class Link private (address: Address, var watch: Watch)
   }
 
   def write(bytes: ByteBuffer): Unit = orLost {
-    while (bytes.hasRemaining) if (channel.write(bytes) == 0) await(SelectionKey.OP_WRITE)
+    val end = bytes.limit()
+    while (bytes.position() < end) {
+      // The JDK copies all that it is offered from the heap, for every attempt to write.
+      if (!bytes.isDirect) bytes.limit(bytes.position() + (end - bytes.position()).min(HeapBytes))
+      if (channel.write(bytes) == 0) await(SelectionKey.OP_WRITE)
+    }
   }
 
   /** The next answer's `ok`. The caller must then `read` its payload. Throws an error answer. */
@@ -130,6 +135,7 @@ private[alchemist] object Link {
   private val Magic = 'A' | 'L' << 8 | 'C' << 16 | Version << 24
   private val PrefixBytes = 16
   private val MaxHeaderBytes = 16 << 20
+  private val HeapBytes = 256 << 10
   private val OpeningLimit = 8.seconds
 
   /** An idle link notices a vanished host in 3 + 4 × 1 seconds. */
