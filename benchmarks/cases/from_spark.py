@@ -9,6 +9,7 @@ from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
 INDENT = " " * 11
 PHASES = ("send", "redistribute", "compute", "fetch")
 SHAPES = {"product": (4000, 4000), "qr": (500_000, 200), "svd": (50_000, 2000)}
+SPARSE_SHAPE = (1_000_000, 100_000)
 BLOCKS_ACROSS = (2, 4)
 
 
@@ -58,6 +59,13 @@ def from_rows(job: str, tasks_per_core: int, target: float, divisor: int) -> Rep
     return report(measure(job, shape(job, divisor), tasks_per_core * processes.cores()), target)
 
 
+def from_sparse_rows(target: float, divisor: int) -> Report:
+    rows, columns = SPARSE_SHAPE
+    return report(
+        measure("sparse", (rows // divisor, columns // divisor), processes.cores()), target
+    )
+
+
 def from_blocks(target: float, divisor: int) -> Report:
     """Both sides are judged at the size of block that suits MLlib best."""
     trials = [measure("blocks", shape("product", divisor), across) for across in BLOCKS_ACROSS]
@@ -80,4 +88,9 @@ BENCHMARKS = [
     Benchmark("blocks", "Product, 4000 x 4000, from dense blocks", partial(from_blocks, 2)),
     Benchmark("qr", "QR with Q, 500,000 x 200", partial(from_rows, "qr", 32, 4)),
     Benchmark("svd", "Rank-20 SVD with U, 50,000 x 2,000", partial(from_rows, "svd", 1, 5)),
+    Benchmark(
+        "sparse-spark",
+        "Rank-20 SVD with U, 1,000,000 x 100,000, 20 million entries",
+        partial(from_sparse_rows, 3),
+    ),
 ]

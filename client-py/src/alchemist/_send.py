@@ -9,6 +9,7 @@ from alchemist._errors import InputError
 from alchemist._loaded import is_instance
 from alchemist._session import Session
 from alchemist._source import Selection, Source, make_sources
+from alchemist._spark import local
 from alchemist._spark import sources as spark
 from alchemist._sparse import SparseSource
 from alchemist._table import Table, entries
@@ -30,7 +31,7 @@ def send(
     if not isinstance(nulls, str) or nulls not in _NULLS:
         raise InputError(f'nulls must be "error", "nan" or "drop", not {nulls!r}')
     if spark.is_distributed(data):
-        return spark.send(session, data, columns, key, nulls)
+        return spark.Source(data, columns, key, nulls, sparse).send(session)
     arrays: list[Array] = []
     try:
         for source in _sources(data, columns, key, nulls):
@@ -50,8 +51,7 @@ def _sources(
 ) -> Sequence[Source | SparseSource]:
     table = _as_table(data)
     if table is None:
-        is_sparse = is_instance(data, "scipy.sparse", "sparray", "spmatrix")
-        column = SparseSource.of_scipy(data) if is_sparse else _as_column(data)
+        column = _as_sparse(data) or _as_column(data)
         if columns is not None or key is not None:
             raise InputError(f"columns and id are for tables, not for a {type(data).__name__}")
         if isinstance(column, SparseSource):
@@ -62,6 +62,12 @@ def _sources(
     wanted = entries(columns)
     keys = None if key is None else table.keys(key)
     return make_sources([table.select(each, key) for each in wanted], keys, nulls)
+
+
+def _as_sparse(data: object) -> SparseSource | None:
+    if is_instance(data, "scipy.sparse", "sparray", "spmatrix"):
+        return SparseSource.of_scipy(data)
+    return local.to_source(data) if local.is_sparse(data) else None
 
 
 def _as_table(data: Any) -> Table | None:

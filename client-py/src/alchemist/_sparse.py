@@ -98,7 +98,8 @@ class SparseSource:
 
 def _offsets(starts: NDArray[Any], dtype: np.dtype[Any], columns: int) -> NDArray[Any]:
     value, column, end = (part.itemsize for part in wire_types(dtype, columns))
-    return starts * (value + column) + np.arange(len(starts)) * end
+    offsets: NDArray[Any] = starts * (value + column) + np.arange(len(starts)) * end
+    return offsets
 
 
 def _to_csr(data: Any) -> Any:

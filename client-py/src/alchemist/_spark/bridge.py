@@ -77,19 +77,30 @@ class BridgeCall(Operation[T]):
         return 0.0 if self._bridge is None else float(self._bridge.progress(self._ticket))
 
 
-def sending(
-    session: Session, sc: Any, source: Any, request: Request, new_id: NewId, spark: Any = None
-) -> Operation[list[Description]]:
-    """Sends `source`, the JVM's Dataset or MLlib matrix, as the arrays of `request`."""
-    arrays = list(map(dataclasses.asdict, request.arrays))
-    ids = [new_id() for _ in range(2 * len(arrays))]  # The JVM may have to start again, once.
+class Sender:
+    """Sends `data`, the JVM's Dataset or MLlib matrix, as the arrays of `request`."""
 
-    def send(bridge: Any, ticket: str) -> list[Description]:
-        fields: Json = {"ticket": ticket, "arrays": arrays, "ids": ids}
-        fields |= {"id": request.key, "nulls": request.nulls}
-        return list(map(Description.parse, json.loads(bridge.send(source, json.dumps(fields)))))
+    def __init__(self, sc: Any, data: Any, request: Request, spark: Any = None) -> None:
+        self._sc, self._data, self._request, self._spark = sc, data, request, spark
+        # The JVM's side of this object, which remembers the order of the rows.
+        self._source: Any = None
 
-    return BridgeCall(session, sc, send, spark)
+    def __call__(
+        self, session: Session, new_id: NewId, expected: list[str] | None
+    ) -> Operation[list[Description]]:
+        # The JVM may have to start again, to learn a width or to put the rows in order.
+        ids = [new_id() for _ in range(4 * len(self._request.arrays))]
+
+        def send(bridge: Any, ticket: str) -> list[Description]:
+            if self._source is None:
+                request = json.dumps(dataclasses.asdict(self._request))
+                self._source = bridge.source(self._data, request)
+            fields: Json = {"ticket": ticket, "ids": ids}
+            fields |= {"checksums": session.checksums, "expected": expected}
+            made = json.loads(bridge.send(self._source, json.dumps(fields)))
+            return list(map(Description.parse, made))
+
+        return BridgeCall(session, self._sc, send, self._spark)
 
 
 def fetching(
@@ -148,7 +159,8 @@ def _open(session: Session, sc: Any) -> Any:
         owner, bridge = _bridges.get(session, (None, None))
         if owner is not sc:
             jar.attach(sc)
-            connection: Json = session.connection.fields()
-            bridge = getattr(sc._jvm, jar.BRIDGE)(sc._jsc, json.dumps(connection), session.id)
+            connection = json.dumps(session.connection.fields())
+            make = getattr(sc._jvm, jar.BRIDGE)
+            bridge = make(sc._jsc, connection, session.incarnation, session.id)
             _bridges[session] = (sc, bridge)
         return bridge

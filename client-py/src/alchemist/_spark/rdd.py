@@ -60,7 +60,11 @@ def _vectors(rdd: Any, nulls: str) -> Any:
         if type(row).__module__ == "pyspark.ml.linalg" and hasattr(row, "indices"):
             return SparseVector(row.size, row.indices, row.values)
         if hasattr(row, "tocoo") and row.shape[:-1] in ((), (1,)):
-            row = row.toarray().ravel()
+            entries = row.tocoo()
+            if entries.dtype.kind not in "biuf":
+                raise ValueError(f"is of type {entries.dtype}, not real numbers")
+            indices, places = np.unique(entries.col, return_inverse=True)
+            return SparseVector(row.shape[-1], indices, np.bincount(places, entries.data))
         values = np.asanyarray(row.toArray() if hasattr(row, "toArray") else row)
         if values.ndim != 1:
             raise ValueError(f"is a {type(row).__name__} of shape {values.shape}, not a vector")

@@ -1,5 +1,7 @@
 """What to take from a DataFrame, checked against its schema before any job runs."""
 
+import dataclasses
+import uuid
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +36,9 @@ class Request:
     arrays: Sequence[Wanted]
     key: str | None
     nulls: str
+    sparse: bool | None
+    # Names the pass over the rows. It stays the same when they are sent again.
+    order: str = dataclasses.field(default_factory=lambda: str(uuid.uuid4()))
 
 
 class Schema(Header):
@@ -51,7 +56,7 @@ class Schema(Header):
                 name = alike[0]
         return super().position(name)
 
-    def request(self, columns: object, key: Hashable, nulls: str) -> Request:
+    def request(self, columns: object, key: Hashable, nulls: str, sparse: bool | None) -> Request:
         key = None if key is None else self.fields[self.position(key)].name
         if key is not None:
             key_type(self.fields[self.position(key)])
@@ -62,7 +67,7 @@ class Schema(Header):
                 element_type(self.fields[position])
             names = [self.fields[position].name for position in positions]
             arrays.append(Wanted(None if each is None else names, bare))
-        return Request(arrays, key, nulls)
+        return Request(arrays, key, nulls, sparse)
 
 
 def kind_of(data_type: Any) -> str:

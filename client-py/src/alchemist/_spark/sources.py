@@ -12,31 +12,55 @@ from alchemist._spark.request import NewId, Request, Schema, Wanted
 from alchemist._spark.sessions import is_connect
 from alchemist._transfer import Description
 
-_Sender = Callable[[NewId], Operation[list[Description]]]
+_Sender = Callable[[Session, NewId, list[str] | None], Operation[list[Description]]]
 
 
 def is_distributed(data: object) -> bool:
     return _is_frame(data) or is_instance(data, "pyspark", "RDD") or _is_matrix(data)
 
 
-def send(session: Session, data: Any, columns: object, key: Hashable, nulls: str) -> list[Array]:
-    """One array for each entry of `columns` if it is a mapping, else one, all from one pass."""
-    if _is_frame(data):
-        return _send_frame(session, data, columns, key, nulls)
-    if columns is not None or key is not None:
-        raise InputError(f"columns and id are for tables, not for a {type(data).__name__}")
-    if _is_matrix(data):
-        if nulls != "error":
-            raise InputError(f"nulls is for tables and RDDs, not for a {type(data).__name__}")
-        wrapper = data._java_matrix_wrapper
-        return _send_matrix(session, wrapper._sc, wrapper._java_model)
+class Source:
+    """Rows in Spark, checked as far as that takes no job. They may be sent more than once."""
 
-    from alchemist._spark import rdd
+    advice = (
+        "Spark must give the same rows in the same order each time: cache() a DataFrame that is "
+        "shuffled or random, or save the array"
+    )
 
-    with rdd.naming_bad_rows(data):
-        if nulls == "error":
-            return _send_matrix(session, data.context, rdd.as_row_matrix(data))
-        return _send_frame(session, rdd.as_frame(data, nulls), None, None, nulls)
+    def __init__(
+        self, data: Any, columns: object, key: Hashable, nulls: str, sparse: bool | None
+    ) -> None:
+        self._rdd = None
+        if not _is_frame(data):
+            if columns is not None or key is not None:
+                raise InputError(f"columns and id are for tables, not for a {type(data).__name__}")
+            if _is_matrix(data) and nulls != "error":
+                raise InputError(f"nulls is for tables and RDDs, not for a {type(data).__name__}")
+        if is_instance(data, "pyspark", "RDD"):
+            from alchemist._spark import rdd
+
+            self._rdd = data
+            if nulls == "error":
+                self._sender = _matrix_sender(data.context, rdd.as_row_matrix(data), sparse)
+            else:
+                self._sender = _frame_sender(rdd.as_frame(data, nulls), None, None, nulls, sparse)
+        elif _is_frame(data):
+            self._sender = _frame_sender(data, columns, key, nulls, sparse)
+        else:
+            wrapper = data._java_matrix_wrapper
+            self._sender = _matrix_sender(wrapper._sc, wrapper._java_model, sparse)
+
+    def send(self, session: Session, expected: list[str] | None = None) -> list[Array]:
+        """One array for each entry of `columns` if it is a mapping, else one, all from one pass.
+
+        `expected` has the checksums of the first send, if this repeats it.
+        """
+        if self._rdd is None:
+            return _make(session, self._sender, expected)
+        from alchemist._spark import rdd
+
+        with rdd.naming_bad_rows(self._rdd):
+            return _make(session, self._sender, expected)
 
 
 def _is_frame(data: object) -> bool:
@@ -48,36 +72,31 @@ def _is_matrix(data: object) -> bool:
     return is_instance(data, "pyspark.mllib.linalg.distributed", "DistributedMatrix")
 
 
-def _send_frame(
-    session: Session, frame: Any, columns: object, key: Hashable, nulls: str
-) -> list[Array]:
+def _frame_sender(
+    frame: Any, columns: object, key: Hashable, nulls: str, sparse: bool | None
+) -> _Sender:
     if is_instance(frame, "pyspark.pandas", "DataFrame"):
         frame = frame.to_spark(index_col=key if frame.index.names == [key] else None)
     if frame.isStreaming:
         raise InputError("a streaming DataFrame has no last row; send each batch in foreachBatch")
     schema, spark = Schema(frame), frame.sparkSession
-    request = schema.request(columns, key, nulls)
+    request = schema.request(columns, key, nulls, sparse)
+    if is_connect(spark):
+        from alchemist._spark.arrow.sending import Sending
 
-    def sender(new_id: NewId) -> Operation[list[Description]]:
-        if is_connect(spark):
-            from alchemist._spark.arrow.sending import Sending
-
-            return Sending(session, frame, schema, request, new_id)
-        from alchemist._spark import bridge
-
-        return bridge.sending(session, spark.sparkContext, frame._jdf, request, new_id, spark)
-
-    return _make(session, sender)
-
-
-def _send_matrix(session: Session, sc: Any, matrix: Any) -> list[Array]:
+        return lambda session, new_id, _: Sending(session, frame, schema, request, new_id)
     from alchemist._spark import bridge
 
-    request = Request([Wanted()], None, "error")
-    return _make(session, lambda new_id: bridge.sending(session, sc, matrix, request, new_id))
+    return bridge.Sender(spark.sparkContext, frame._jdf, request, spark)
 
 
-def _make(session: Session, sender: _Sender) -> list[Array]:
+def _matrix_sender(sc: Any, matrix: Any, sparse: bool | None) -> _Sender:
+    from alchemist._spark import bridge
+
+    return bridge.Sender(sc, matrix, Request([Wanted()], None, "error", sparse))
+
+
+def _make(session: Session, sender: _Sender, expected: list[str] | None) -> list[Array]:
     session.reaper.settle()  # The tasks should find the memory that is due to be freed.
     ids: list[str] = []
 
@@ -92,7 +111,8 @@ def _make(session: Session, sender: _Sender) -> list[Array]:
 
     try:
         return [
-            Array._adopt(session, made) for made in sender(new_id).run(session, "send", abandon)
+            Array._adopt(session, made)
+            for made in sender(session, new_id, expected).run(session, "send", abandon)
         ]
     except BaseException:
         abandon()

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from alchemist._download import read_part, read_strings, segments_of
 from alchemist._link import Json, Link
 from alchemist._spark.arrow.remote import Links, RemoteContext
+from alchemist._sparse import wire_types
 from alchemist._transfer import Description, as_matrix
 from alchemist._upload import BLOCK_BYTES
 
@@ -30,10 +30,21 @@ class Plan:
     schema: Any
 
 
+def has_sparse_rows(array: Description) -> bool:
+    return array.entries is not None and len(array.shape) == 2
+
+
+def size_in_spark(array: Description) -> int:
+    """About how many bytes the stored rows take."""
+    if has_sparse_rows(array):
+        return 8 * array.stored_rows + 12 * (array.entries or 0)
+    return 8 * array.stored_rows * (as_matrix(array.shape)[1] + 1)
+
+
 def fetch(plan: Plan, batches: Iterable[Any]) -> Iterator[Any]:
     """`batches` holds the numbers of the parts to read."""
     array = plan.array
-    step = min(_BATCH_ROWS, max(1, BLOCK_BYTES // (8 * max(1, as_matrix(array.shape)[1]))))
+    step = min(_BATCH_ROWS, max(1, BLOCK_BYTES * array.stored_rows // max(1, size_in_spark(array))))
     with contextlib.closing(Links(plan.context)) as links:
         located = links.request({"op": "locate", "array": array.id})
         workers = {worker["rank"]: worker for worker in located["workers"]}
@@ -52,7 +63,7 @@ def _get(link: Link, located: Json, plan: Plan, rows: range) -> list[Any]:
     array = plan.array
     parts = {"values": True, "indices": array.keys is None, "keys": array.keys is not None}
     get = {"op": "get", "handle": located["handle"], "start": rows.start, "count": len(rows)}
-    link.send(get | parts)
+    link.send(get | parts | {"sparse": has_sparse_rows(array)})
     batches: list[Any] = []
     left = len(rows)
 
@@ -60,28 +71,35 @@ def _get(link: Link, located: Json, plan: Plan, rows: range) -> list[Any]:
         return bool(frame["rows"] == left)
 
     while left:
-        count = link.receive(last=is_last)["rows"]
-        values = read_part(link, (count, *array.shape[1:]), array.dtype.newbyteorder("<"))
+        frame = link.receive(last=is_last)
+        count, (label_type, value_type) = frame["rows"], plan.schema.types
+        column = _read_values(link, frame, array, value_type)
         strings = array.keys is not None and array.keys["type"] == "string"
         labels = read_strings(link, count) if strings else read_part(link, (count,), _INT64)
-        label_type, value_type = plan.schema.types
-        column = _vectors(values, value_type) if values.ndim == 2 else pa.array(values)
         columns = [pa.array(labels, label_type), column.cast(value_type)]
         batches.append(pa.RecordBatch.from_arrays(columns, schema=plan.schema))
         left -= count
     return batches
 
 
-def _vectors(values: NDArray[Any], struct: Any) -> Any:
-    """Dense vectors, as the struct in which Spark keeps them."""
-    rows, columns = values.shape
-    _, size, indices, entries = struct
-    offsets = pa.array(np.arange(rows + 1) * columns, pa.int32())
-    flat = pa.array(values.astype(np.float64, copy=False).ravel())
-    parts = [
-        pa.array(np.ones(rows, np.int8)),
-        pa.nulls(rows, size.type),
-        pa.nulls(rows, indices.type),
-        pa.ListArray.from_arrays(offsets, flat, entries.type),
-    ]
-    return pa.StructArray.from_arrays(parts, fields=list(struct))
+def _read_values(link: Link, frame: Json, array: Description, kind: Any) -> Any:
+    """Numbers, or vectors as the struct in which Spark keeps them."""
+    rows, columns = frame["rows"], as_matrix(array.shape)[1]
+    value_type, column_type, _ = wire_types(array.dtype, columns)
+    if len(array.shape) == 1:
+        return pa.array(read_part(link, (rows,), value_type))
+    _, size_field, indices_field, values_field = kind
+    if is_sparse := has_sparse_rows(array):
+        values = read_part(link, (frame["entries"],), value_type)
+        places = read_part(link, (frame["entries"],), column_type)
+        offsets = pa.array(np.append(0, read_part(link, (rows,), _INT64)), pa.int32())
+        sizes = pa.array(np.full(rows, columns, np.int32))
+        indices = pa.ListArray.from_arrays(offsets, pa.array(places), indices_field.type)
+    else:
+        values = read_part(link, (rows * columns,), value_type)
+        offsets = pa.array(np.arange(rows + 1) * columns, pa.int32())
+        sizes, indices = pa.nulls(rows, size_field.type), pa.nulls(rows, indices_field.type)
+    flat = pa.array(values.astype(np.float64, copy=False))
+    lists = pa.ListArray.from_arrays(offsets, flat, values_field.type)
+    kinds = pa.array(np.full(rows, not is_sparse, np.int8))
+    return pa.StructArray.from_arrays([kinds, sizes, indices, lists], fields=list(kind))

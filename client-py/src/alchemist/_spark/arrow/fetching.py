@@ -29,6 +29,7 @@ _LARGEST_PARTITION = 128 << 20
 _USUAL_PARTITIONS = 16
 # A row is never split, and Spark keeps one in under 2 GiB.
 _LONGEST_ROW = (1 << 28) - 1024
+_LONGEST_SPARSE_ROW = (1 << 31) - 1
 
 
 def fetching(
@@ -43,9 +44,10 @@ class _Fetching(Query[Any]):
         self, session: Session, spark: Any, array: Description, column: str, streaming: bool
     ) -> None:
         super().__init__(spark, "fetch")
-        if (columns := as_matrix(array.shape)[1]) > _LONGEST_ROW:
+        longest = _LONGEST_SPARSE_ROW if fetch_task.has_sparse_rows(array) else _LONGEST_ROW
+        if (columns := as_matrix(array.shape)[1]) > longest:
             raise OutOfMemoryError(
-                f"rows of {columns} values are too long for Spark, which allows {_LONGEST_ROW}"
+                f"rows of {columns} values are too long for Spark, which allows {longest}"
             )
         label = array.keys or {"name": "index", "type": "int64"}
         values = VectorUDT() if len(array.shape) == 2 else _NUMBERS[array.dtype.name]
@@ -88,7 +90,7 @@ class _Fetching(Query[Any]):
 
 
 def _partitions(array: Description) -> int:
-    size = array.stored_rows * (as_matrix(array.shape)[1] + 1) * 8
+    size = fetch_task.size_in_spark(array)
     wanted = max(
         min(size // _SMALLEST_PARTITION, _USUAL_PARTITIONS), size // _LARGEST_PARTITION + 1
     )

@@ -4,7 +4,7 @@ import bisect
 
 from alchemist._errors import InputError, from_wire
 from alchemist._link import Json
-from alchemist._spark.arrow.send_task import Plan, Report, unequal
+from alchemist._spark.arrow.send_plan import Plan, Report, unequal
 
 
 class Manifest:
@@ -14,6 +14,8 @@ class Manifest:
         self.kept = 0
         self.unmeasured: int | None = None
         self._names = plan.names
+        self._storage = plan.sparse
+        self._sparse_rows = [0] * len(plan.targets)
         self._rows = 0
         # The number of the first kept row of each partition, and the partition.
         self._starts: list[tuple[int, int]] = []
@@ -35,9 +37,14 @@ class Manifest:
         self.unmeasured = report.unmeasured
         for receipts, more in zip(self.receipts, report.receipts, strict=False):
             receipts += more
+        for target, count in enumerate(report.sparse):
+            self._sparse_rows[target] += count
         self._starts.append((self.kept, report.partition))
         self._rows += report.rows
         self.kept += report.kept
+
+    def is_sparse(self, target: int) -> bool:
+        return 2 * self._sparse_rows[target] > self.kept if self._storage is None else self._storage
 
     def place(self, kept_row: int) -> str:
         """Where a stored row came from. Once rows were dropped, only its partition is known."""

@@ -6,6 +6,7 @@ import socket
 from alchemist._link import Json, Link
 from alchemist._source import Source
 from alchemist._spark.arrow.remote import Links
+from alchemist._sparse import SparseSource
 from alchemist._transfer import as_matrix
 from alchemist._upload import put_rows
 
@@ -26,9 +27,11 @@ class Pieces:
         self._route: Json = {}
         self._bytes = self._columns = 0
 
-    def put(self, source: Source) -> None:
+    def put(self, source: Source | SparseSource) -> None:
         rows, self._columns = as_matrix(source.shape)
         size = rows * self._columns * source.dtype.itemsize
+        if isinstance(source, SparseSource):
+            size = int(source.offsets[-1])
         if self._bytes + size > _PIECE_BYTES:
             self._end_piece()
         if self._link is None:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from alchemist._spark.arrow import send_task
 from alchemist._spark.arrow.manifest import Manifest
 from alchemist._spark.arrow.query import Query, supply_package
 from alchemist._spark.arrow.remote import RemoteContext
-from alchemist._spark.arrow.send_task import Plan, Report, Target
+from alchemist._spark.arrow.send_plan import Plan, Report, Target
 from alchemist._spark.cancellation import Cancellation
 from alchemist._spark.request import NewId, Request, Schema, element_type, key_type, kind_of
 from alchemist._transfer import Description
@@ -32,7 +31,7 @@ class Sending(Query[list[Description]]):
         self, session: Session, frame: Any, schema: Schema, request: Request, new_id: NewId
     ) -> None:
         super().__init__(frame.sparkSession, "send")
-        self._session, self._new_id = session, new_id
+        self._session, self._new_id, self._order = session, new_id, request.order
         chosen = [schema.choose(wanted.columns, request.key)[0] for wanted in request.arrays]
         used = list(dict.fromkeys(position for positions in chosen for position in positions))
         number = {position: i for i, position in enumerate(used)}
@@ -51,7 +50,15 @@ class Sending(Query[list[Description]]):
         speculates = self._spark.conf.get("spark.speculation", "false").lower() == "true"
         context = RemoteContext.of(session)
         self._plan = Plan(
-            context, targets, names, sequences, {}, request.key, request.nulls, speculates
+            context,
+            targets,
+            names,
+            sequences,
+            {},
+            request.key,
+            request.nulls,
+            request.sparse,
+            speculates,
         )
 
         # Names may repeat, or hold dots and quotes, so columns go by their positions.
@@ -76,13 +83,13 @@ class Sending(Query[list[Description]]):
             targets = [dataclasses.replace(t, id=self._new_id()) for t in plan.targets]
             plan = dataclasses.replace(plan, targets=targets, widths=widths)
         widths = {column: self._width(manifest, column) for column in plan.sequences}
-        commit = {"op": "commit", "order": str(uuid.uuid4())}
+        commit: Json = {"op": "commit", "order": self._order, "checksum": self._session.checksums}
         made = []
-        for target, receipts in zip(plan.targets, manifest.receipts, strict=True):
+        for number, target in enumerate(plan.targets):
             shape = (manifest.kept, *target.row_shape(widths))
-            array = {"array": target.id, "shape": shape, "receipts": receipts}
+            array = {"array": target.id, "shape": shape, "receipts": manifest.receipts[number]}
             try:
-                made.append(self._commit(commit | array))
+                made.append(self._commit(commit | array | {"sparse": manifest.is_sparse(number)}))
             except InputError as error:
                 raise with_places(error, manifest.place) from None
         return list(map(Description.parse, made))

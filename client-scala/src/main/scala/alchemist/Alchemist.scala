@@ -11,7 +11,7 @@ import org.apache.spark.{SparkContext, SparkEnv}
 import alchemist.internal.control.{Call, NamedServer, RemoteArray, Session}
 import alchemist.internal.mllib.Sources
 import alchemist.internal.sql.FrameSource
-import alchemist.internal.transfer.StandIn
+import alchemist.internal.transfer.{Source, StandIn}
 
 /** The entry point: `new Alchemist.AlchemistContext(sc)`. */
 object Alchemist {
@@ -65,18 +65,18 @@ object Alchemist {
      * what is missing is zero, and repeated entries add up. A `CoordinateMatrix` is stored sparse,
      * and so is another matrix if most of its rows or blocks are.
      */
-    def send(matrix: DistributedMatrix): AlMatrix = wrap(Sources.send(session, matrix, None))
+    def send(matrix: DistributedMatrix): AlMatrix = sent(Sources.of(matrix, None)).head
 
     /** As `send(matrix)`, in the storage given. */
     def send(matrix: DistributedMatrix, sparse: Boolean): AlMatrix =
-      wrap(Sources.send(session, matrix, Some(sparse)))
+      sent(Sources.of(matrix, Some(sparse))).head
 
     /** Sends a local matrix, which stays dense or sparse. */
     def send(matrix: Matrix): AlMatrix = send(matrix, matrix.isInstanceOf[SparseMatrix])
 
     /** As `send(matrix)`, in the storage given. */
     def send(matrix: Matrix, sparse: Boolean): AlMatrix =
-      wrap(Sources.send(sc, session, matrix, sparse))
+      sent(Sources.of(sc, matrix, sparse)).head
 
     /**
      * Sends columns of a DataFrame, reading it once. Its rows are in partition order. Floats,
@@ -112,7 +112,7 @@ object Alchemist {
       }
       val wanted = columns.map(Option(_).getOrElse(Columns.All).wanted)
       val storage = Option(sparse).map(_.booleanValue)
-      FrameSource.send(session, df, wanted, Option(id), nulls, storage).map(wrap)
+      sent(FrameSource.of(df, wanted, Option(id), nulls, storage))
     }
 
     /**
@@ -208,6 +208,8 @@ object Alchemist {
     /** Makes calls and local fetches one piece of work, which Spark can cancel between them too. */
     private[alchemist] def asOne[T](what: String)(steps: => T): T =
       StandIn.during(onDriver(sc), what)(_ => steps)
+
+    private def sent(source: Source) = source.send(session, checksums = false, None).map(wrap)
 
     private def release(): Unit = {
       Alchemist.synchronized { open = open.filter(_ ne this) }

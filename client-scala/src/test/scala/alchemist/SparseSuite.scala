@@ -11,43 +11,58 @@ import org.apache.spark.sql.SparkSession
 class SparseSuite extends SparkSuite {
   private lazy val spark = SparkSession.builder().config(sc.getConf).getOrCreate()
 
-  private def random(rows: Int, columns: Int) = SparseMatrix.sprandn(rows, columns, 0.1, new Random(1))
+  private def random(rows: Int, columns: Int) =
+    SparseMatrix.sprandn(rows, columns, 0.1, new Random(1))
 
-  private def rowsOf(rows: Seq[Vector], partitions: Int = 2) = new RowMatrix(sc.parallelize(rows, partitions))
+  private def rowsOf(rows: Seq[Vector], partitions: Int = 2) = new RowMatrix(
+    sc.parallelize(rows, partitions)
+  )
 
   test("every sparse source stays sparse, and comes back so in every form") {
     val a = random(23, 17)
     val positioned = indexed(a, (0L until 23L).map(i => i))
     val entries = new CoordinateMatrix(positioned.toCoordinateMatrix().entries, 23, 17)
-    val sources = Seq(byRows(a), positioned, entries, entries.toBlockMatrix(4, 5), entries.toBlockMatrix())
-    for (workers <- Seq(1, 3)) closing(new Alchemist.AlchemistContext(sc, workers, server.file)) { ac =>
-      for (sent <- sources.map(ac.send) :+ ac.send(a) :+ ac.send(a.transpose).transpose()) {
-        assert(sent.isSparse && sent.toLocalMatrix().isInstanceOf[SparseMatrix])
-        assertClose(sent.toLocalMatrix(), a, 0)
-      }
-      val sent = ac.send(a)
-      val rows = sent.rows.collect().toSeq
-      assert(rows == a.rowIter.toSeq && rows.forall(_.isInstanceOf[SparseVector]))
-      assert(sent.toCoordinateMatrix().entries.collect().toSet == entries.entries.collect().toSet)
-      val blocks = sent.toBlockMatrix(6, 1 + ac.numWorkers)
-      blocks.validate()
-      assert(blocks.blocks.values.collect().forall(block => block.isInstanceOf[SparseMatrix] && block.numActives > 0))
-      assertClose(blocks.toLocalMatrix(), a, 0)
+    val sources =
+      Seq(byRows(a), positioned, entries, entries.toBlockMatrix(4, 5), entries.toBlockMatrix())
+    for (workers <- Seq(1, 3)) closing(new Alchemist.AlchemistContext(sc, workers, server.file)) {
+      ac =>
+        for (sent <- sources.map(ac.send) :+ ac.send(a) :+ ac.send(a.transpose).transpose()) {
+          assert(sent.isSparse && sent.toLocalMatrix().isInstanceOf[SparseMatrix])
+          assertClose(sent.toLocalMatrix(), a, 0)
+        }
+        val sent = ac.send(a)
+        val rows = sent.rows.collect().toSeq
+        assert(rows == a.rowIter.toSeq && rows.forall(_.isInstanceOf[SparseVector]))
+        assert(sent.toCoordinateMatrix().entries.collect().toSet == entries.entries.collect().toSet)
+        val blocks = sent.toBlockMatrix(6, 1 + ac.numWorkers)
+        blocks.validate()
+        assert(
+          blocks.blocks.values
+            .collect()
+            .forall(block => block.isInstanceOf[SparseMatrix] && block.numActives > 0)
+        )
+        assertClose(blocks.toLocalMatrix(), a, 0)
     }
   }
 
   test("storage follows most of the rows, whichever comes first, unless it is given") {
-    val (dense, sparse) = (vector(1, 0, Double.NaN), Vectors.sparse(3, Array(2, 0, 2), Array(1, 5, 2)))
+    val (dense, sparse) =
+      (vector(1, 0, Double.NaN), Vectors.sparse(3, Array(2, 0, 2), Array(1, 5, 2)))
     def shown(matrix: AlMatrix) = matrix.toLocalMatrix().transpose.toArray.mkString(" ")
     withContext { ac =>
       for (kinds <- Seq("sds", "dss", "sdd", "dds", "sd"); partitions <- Seq(1, 3)) {
         val rows = rowsOf(kinds.map(kind => if (kind == 's') sparse else dense), partitions)
-        val expected = kinds.map(kind => if (kind == 's') "5.0 0.0 3.0" else "1.0 0.0 NaN").mkString(" ")
+        val expected =
+          kinds.map(kind => if (kind == 's') "5.0 0.0 3.0" else "1.0 0.0 NaN").mkString(" ")
         val sent = Seq(ac.send(rows), ac.send(rows, sparse = true), ac.send(rows, sparse = false))
         assert(sent.map(_.isSparse) == Seq(kinds.count(_ == 's') == 2, true, false))
         assert(sent.map(shown).distinct == Seq(expected))
       }
-      assert(AlMatrix(normal(2, 2), sparse = true).isSparse && !ac.send(random(9, 9), sparse = false).isSparse)
+      assert(
+        AlMatrix(normal(2, 2), sparse = true).isSparse && !ac
+          .send(random(9, 9), sparse = false)
+          .isSparse
+      )
       assert(ac.send(rowsOf(Seq(vector(-0.0, 2))), sparse = true).toLocalMatrix().numActives == 1)
     }
   }
@@ -71,7 +86,9 @@ class SparseSuite extends SparkSuite {
         val narrow = ac.send(cast, sparse = true).toLocalMatrix()
         assert(narrow.numActives == 2 && narrow == ac.send(cast).toLocalMatrix())
       }
-      assert(back(ac.send(frame, "v", "k", "drop", sparse = false)).startsWith("[a,[0.0,0.0,0.0,1.0]]"))
+      assert(
+        back(ac.send(frame, "v", "k", "drop", sparse = false)).startsWith("[a,[0.0,0.0,0.0,1.0]]")
+      )
     }
   }
 
@@ -80,7 +97,10 @@ class SparseSuite extends SparkSuite {
     // Six long rows are more than a task takes at once.
     val rows = sc.range(0, 2000, 1, 2).map { i =>
       val count = if (i >= 3 && i < 9) 600000 else (i % 3).toInt
-      IndexedRow(i << 22, Vectors.sparse(n, Array.tabulate(count)(n - count + _), Array.fill(count)(i + 1.0)))
+      IndexedRow(
+        i << 22,
+        Vectors.sparse(n, Array.tabulate(count)(n - count + _), Array.fill(count)(i + 1.0))
+      )
     }
     def outline(matrix: IndexedRowMatrix) =
       matrix.rows.map(row => (row.index, row.vector.numActives, row.vector(n - 1))).collect().toSeq
@@ -89,7 +109,9 @@ class SparseSuite extends SparkSuite {
       assert(memoryUsed(ac) < (64 << 20))
       assert(outline(sent.toIndexedRowMatrix()) == outline(new IndexedRowMatrix(rows)))
       assertFails[OutOfMemoryException]("toCoordinateMatrix")(sent.toLocalMatrix())
-      assertFails[OutOfMemoryException]("--memory")(ac.send(new IndexedRowMatrix(rows), sparse = false))
+      assertFails[OutOfMemoryException]("--memory")(
+        ac.send(new IndexedRowMatrix(rows), sparse = false)
+      )
     }
   }
 

@@ -24,9 +24,9 @@ abstract class Job(sc: SparkContext, size: Size) {
   /** MLlib's ways, by name. The target is set against the first. */
   def mllib: Seq[(String, () => Check)]
 
-  /** Cached normal rows, with column j scaled by `scale(j)`. */
-  protected def input(seed: Long, scale: Int => Double = _ => 1): RDD[Vector] =
-    cached(Job.normal(sc, size, seed, scale).map(_.vector))
+  /** Cached normal rows. */
+  protected def input(seed: Long): RDD[Vector] =
+    cached(Job.normal(sc, size, seed, _ => 1).map(_.vector))
 
   protected def indexedInput(seed: Long): IndexedRowMatrix =
     new IndexedRowMatrix(cached(Job.normal(sc, size, seed, _ => 1)), size.rows.toLong, size.columns)
@@ -51,10 +51,13 @@ object Job {
       "product" -> (new ProductJob(_, _)),
       "blocks" -> (new BlocksJob(_, _)),
       "qr" -> (new QrJob(_, _)),
-      "svd" -> (new SvdJob(_, _))
+      "svd" -> ((sc, size) => new SvdJob(sc, size, normal(sc, size, 1, decay))),
+      "sparse" -> ((sc, size) => new SvdJob(sc, size, scattered(sc, size)))
     )
 
   val SvdRank = 20
+
+  private val EntriesInRow = 20.0
 
   /** Scales the columns so that the spectrum decays slowly. */
   def decay(column: Int): Double = 1 / Math.sqrt(1.0 + column)
@@ -66,6 +69,19 @@ object Job {
       IndexedRow(i, Vectors.dense(Array.tabulate(scales.length)(scales(_) * random.nextGaussian())))
     }
   }
+
+  /** Normal entries, scaled by `decay`, at uniformly random places: so many a row on average. */
+  def scattered(sc: SparkContext, size: Size): RDD[IndexedRow] =
+    sc.range(0, size.rows.toLong, 1, size.partitions).map { i =>
+      val random = new java.util.Random(new SplittableRandom(i).nextLong())
+      val absent = Math.log1p(-EntriesInRow / size.columns)
+      def after(j: Int) = j + 1 + (Math.log1p(-random.nextDouble()) / absent).toInt
+      val places = Iterator.iterate(after(-1))(after).takeWhile(_ < size.columns).toArray
+      IndexedRow(
+        i,
+        Vectors.sparse(size.columns, places, places.map(decay(_) * random.nextGaussian()))
+      )
+    }
 }
 
 /** A trip to the server and back, which MLlib has no need of. */
@@ -144,8 +160,8 @@ final class QrJob(sc: SparkContext, size: Size) extends Job(sc, size) {
 }
 
 /** The leading singular triplets, with U, of a matrix whose spectrum decays slowly. */
-final class SvdJob(sc: SparkContext, size: Size) extends Job(sc, size) {
-  private val a = new RowMatrix(input(1, Job.decay), size.rows.toLong, size.columns)
+final class SvdJob(sc: SparkContext, size: Size, rows: RDD[IndexedRow]) extends Job(sc, size) {
+  private val a = new RowMatrix(cached(rows.map(_.vector)), size.rows.toLong, size.columns)
 
   override def alchemist(ac: AlchemistContext, clock: Clock): Check = {
     val sent = clock.send(ac.send(a))
@@ -161,8 +177,8 @@ final class SvdJob(sc: SparkContext, size: Size) extends Job(sc, size) {
     () => error(u, svd.s, svd.V)
   })
 
-  private def error(rows: RDD[Vector], s: Vector, v: Matrix) = {
-    val u = numbered(rows)
+  private def error(left: RDD[Vector], s: Vector, v: Matrix) = {
+    val u = numbered(left)
     Residuals.svd(numbered(a.rows), u, s, v).max(Residuals.orthonormality(u))
   }
 }

@@ -80,7 +80,7 @@ object Residuals {
     a.rows.aggregate(new Array[Double](a.numCols().toInt))(
       (sum, row) => {
         val weight = y(row.index.toInt)
-        for (j <- sum.indices) sum(j) += weight * row.vector(j)
+        row.vector.foreachActive((j, value) => sum(j) += weight * value)
         sum
       },
       (left, right) => Array.tabulate(left.length)(j => left(j) + right(j))

@@ -3,10 +3,14 @@ package alchemist.internal.control
 import com.fasterxml.jackson.databind.JsonNode
 
 import alchemist.InputException
-import alchemist.internal.wire.{Address, Json, Link, Token}
+import alchemist.internal.wire.{Address, Credentials, Json, Link}
 
 /** What a connection file holds. */
-private[alchemist] final case class Connection(address: Address, token: Token)
+private[alchemist] final case class Connection(
+    address: Address,
+    credentials: Credentials,
+    isSupervised: Boolean
+)
 
 private[alchemist] object Connection {
 
@@ -30,6 +34,8 @@ private[alchemist] object Connection {
           s"${Link.Version}; use the jar that the server's `alchemist jar` names"
       )
     }
-    Connection(Address(host.asText, port.asInt), new Token(token.asText))
+    val certificate = Option(json.get("certificate")).filterNot(_.isNull).map(_.asText)
+    val credentials = new Credentials(token.asText, certificate)
+    Connection(Address(host.asText, port.asInt), credentials, json.path("supervised").asBoolean)
   }
 }

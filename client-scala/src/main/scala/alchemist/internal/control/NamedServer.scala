@@ -22,7 +22,13 @@ private[alchemist] final class NamedServer private (val source: String, read: ()
       try {
         val connection = read()
         val patience = deadline.timeLeft.toSeconds.max(0) + 1
-        Right(Link.open(connection.address, connection.token, Watch.Never.within(patience.seconds)))
+        Right(
+          Link.open(
+            connection.address,
+            connection.credentials,
+            Watch.Never.within(patience.seconds)
+          )
+        )
       } catch { case error: ServerLostException => Left(error) }
 
     @tailrec def persist(): (Link, Endpoint) = attempt() match {

@@ -29,7 +29,7 @@ private[alchemist] final class PrivateServer private (launcher: Process) extends
       Refusal.unwrap(answer.getOrElse(throw failed("did not start"))),
       "the output of `alchemist launch`"
     )
-    Link.open(connection.address, connection.token, Watch.Never)
+    Link.open(connection.address, connection.credentials, Watch.Never)
   }
 
   /** Returns once every rank has exited. */

@@ -38,7 +38,8 @@ private[alchemist] final case class Description(
     shape: Vector[Long],
     storedRows: Long,
     keys: Option[KeyColumn],
-    entries: Option[Long]
+    entries: Option[Long],
+    checksum: Option[String]
 ) {
   def rows: Long = shape.headOption.getOrElse(1L)
 
@@ -50,7 +51,8 @@ private[alchemist] final case class Description(
   def hasSparseRows: Boolean = entries.isDefined && shape.size > 1
 
   /** About what its stored rows take in Spark. */
-  def bytes: Long = 8 * storedRows + (if (hasSparseRows) 12 * entries.get else 8 * storedRows * columns)
+  def bytes: Long =
+    8 * storedRows + (if (hasSparseRows) 12 * entries.get else 8 * storedRows * columns)
 
   def toJson: JsonNode = Json.obj(
     "id" -> id,
@@ -58,7 +60,8 @@ private[alchemist] final case class Description(
     "shape" -> shape,
     "stored_rows" -> storedRows,
     "keys" -> keys.map(_.toJson),
-    "entries" -> entries
+    "entries" -> entries,
+    "checksum" -> checksum
   )
 }
 
@@ -71,7 +74,8 @@ private[alchemist] object Description {
     Some(json.path("keys")).filter(_.isObject).map { keys =>
       KeyColumn(keys.path("name").asText, keys.path("type").asText == "string")
     },
-    Some(json.path("entries")).filter(_.isNumber).map(_.asLong)
+    Some(json.path("entries")).filter(_.isNumber).map(_.asLong),
+    Option(json.path("checksum").textValue)
   )
 }
 

@@ -11,12 +11,6 @@ import com.fasterxml.jackson.databind.JsonNode
 import alchemist._
 import alchemist.internal.wire._
 
-/** Names a context on a server. Tasks carry it to the executors. */
-private[alchemist] final case class ContextRef(coordinator: Endpoint, number: Long) {
-  def request(watch: Watch, op: String, fields: (String, Any)*): JsonNode =
-    Links.request(coordinator, watch, Json.request(op, ("context" -> number) +: fields: _*))
-}
-
 /**
  * The driver's side of an open context. Thread-safe.
  *
@@ -39,8 +33,7 @@ private[alchemist] final class Session private (
 
   private val sentinel = lifeline.map { link =>
     Daemon.start("lifeline") {
-      link.watch = Watch.Never
-      try while (true) link.receive()
+      try link.awaitEnd()
       catch {
         case _: InterruptedException => ()
         case error: AlchemistException => end(Refusal("lost", error.getMessage))

@@ -31,7 +31,8 @@ private[mllib] object MatrixRows {
     case sparse: SparseMatrix =>
       val rows = byRows(sparse)
       val wanted = new ArrayBuilder.ofInt
-      for (i <- 0 until rows.numRows) if (i == 0 || rows.colPtrs(i) < rows.colPtrs(i + 1)) wanted += i
+      for (i <- 0 until rows.numRows)
+        if (i == 0 || rows.colPtrs(i) < rows.colPtrs(i + 1)) wanted += i
       wanted.result().iterator.map(i => row(rows, i, width) -> i)
     case _ => apply(matrix, width).zipWithIndex
   }
@@ -44,20 +45,26 @@ private[mllib] object MatrixRows {
   /** The same matrix, stored by rows. MLlib's constructor leaves the places unchecked. */
   private def byRows(matrix: SparseMatrix): SparseMatrix = {
     val (pointers, places) = (matrix.colPtrs, matrix.rowIndices)
-    val (axis, size) = if (matrix.isTransposed) "column" -> matrix.numCols else "row" -> matrix.numRows
-    def refuse(problem: String) = throw new InputException(s"a sparse matrix $problem; build it again")
+    val (axis, size) =
+      if (matrix.isTransposed) "column" -> matrix.numCols else "row" -> matrix.numRows
+    def refuse(problem: String) = throw new InputException(
+      s"a sparse matrix $problem; build it again"
+    )
     for (j <- 1 until pointers.length) {
-      if (pointers(j) < pointers(j - 1) || pointers(0) != 0) refuse("has colPtrs that do not ascend from 0")
+      if (pointers(j) < pointers(j - 1) || pointers(0) != 0)
+        refuse("has colPtrs that do not ascend from 0")
     }
     for (k <- places.indices) {
-      if (places(k) < 0 || places(k) >= size) refuse(s"has an entry in $axis ${places(k)}, but $size ${axis}s")
+      if (places(k) < 0 || places(k) >= size)
+        refuse(s"has an entry in $axis ${places(k)}, but $size ${axis}s")
     }
     if (matrix.isTransposed) matrix
     else {
       val starts = new Array[Int](size + 1)
       for (k <- places.indices) starts(places(k) + 1) += 1
       for (i <- 0 until size) starts(i + 1) += starts(i)
-      val (next, columns, values) = (starts.clone, new Array[Int](places.length), new Array[Double](places.length))
+      val (next, columns, values) =
+        (starts.clone, new Array[Int](places.length), new Array[Double](places.length))
       for (j <- 0 until matrix.numCols; k <- pointers(j) until pointers(j + 1)) {
         columns(next(places(k))) = j
         values(next(places(k))) = matrix.values(k)

@@ -1,56 +1,83 @@
 package alchemist.internal.mllib
 
-import java.nio.DoubleBuffer
-
 import org.apache.spark.SparkContext
-import org.apache.spark.mllib.linalg._
+import org.apache.spark.mllib.linalg.Matrix
 import org.apache.spark.mllib.linalg.distributed._
 
 import alchemist.internal.control.{RemoteArray, Session}
-import alchemist.internal.transfer.{BadRow, Declared, Entries, Jobs, RowFormat, Upload}
+import alchemist.internal.transfer.{Declared, Jobs, Pass, Source, Upload}
 import alchemist.{InputException, OutOfMemoryException}
 
 /** Sends MLlib's matrices. */
 private[alchemist] object Sources {
 
-  def send(session: Session, matrix: DistributedMatrix, sparse: Option[Boolean]): RemoteArray = matrix match {
-    case plain: RowMatrix =>
-      val sizes = declared(classOf[RowMatrix], plain).copy(sparse = sparse)
-      Upload.distributed(session, plain.rows, VectorRows, sizes)
-    case indexed: IndexedRowMatrix =>
-      val sizes = declared(classOf[IndexedRowMatrix], indexed).copy(sparse = sparse)
-      Upload.distributed(session, indexed.rows, new IndexedRows, sizes)
-    case blocks: BlockMatrix => sendBlocks(session, blocks, sparse)
-    case coordinates: CoordinateMatrix =>
-      val sizes = declared(classOf[CoordinateMatrix], coordinates)
-      val fragments = WholeRows.fragments(coordinates.entries, sizes.rows, sizes.columns)
-      val columns = sizes.columns.getOrElse(measured(session, fragments))
-      val filled = Declared(sizes.rows, Some(columns), fill = true, sparse = sparse.orElse(Some(true)))
-      Upload.distributed(session, WholeRows.of(fragments, columns), new IndexedRows, filled)
-    case _ =>
-      val found = Option(matrix).fold("null")("a " + _.getClass.getName)
-      throw new InputException(
-        s"cannot send $found; pass a RowMatrix, IndexedRowMatrix, BlockMatrix or CoordinateMatrix"
-      )
+  def of(matrix: DistributedMatrix, sparse: Option[Boolean]): Source = {
+    def source(name: String)(send: (Session, Pass) => RemoteArray) =
+      new Source(name)((session, pass) => Seq(send(session, pass)))
+    matrix match {
+      case plain: RowMatrix =>
+        val sizes = declared(classOf[RowMatrix], plain).copy(sparse = sparse)
+        source("RowMatrix")(
+          Upload.distributed(_, _)(plain.rows, VectorRows, sizes, Some(VectorIdentity))
+        )
+      case indexed: IndexedRowMatrix =>
+        val sizes = declared(classOf[IndexedRowMatrix], indexed).copy(sparse = sparse)
+        source("IndexedRowMatrix")(Upload.distributed(_, _)(indexed.rows, new IndexedRows, sizes))
+      case blocks: BlockMatrix => source("BlockMatrix")(sendBlocks(_, _, blocks, sparse))
+      case entries: CoordinateMatrix =>
+        source("CoordinateMatrix")(sendEntries(_, _, entries, sparse.getOrElse(true)))
+      case _ =>
+        val found = Option(matrix).fold("null")("a " + _.getClass.getName)
+        throw new InputException(
+          s"cannot send $found; pass a RowMatrix, IndexedRowMatrix, BlockMatrix or CoordinateMatrix"
+        )
+    }
   }
 
-  def send(sc: SparkContext, session: Session, matrix: Matrix, sparse: Boolean): RemoteArray = {
-    val (rows, columns) = (matrix.numRows, matrix.numCols)
-    Upload.local(sc, session, rows, columns, VectorRows)(sparse, () => MatrixRows(matrix, columns))
+  def of(sc: SparkContext, matrix: Matrix, sparse: Boolean): Source = {
+    val sizes = Declared(Some(matrix.numRows.toLong), Some(matrix.numCols), sparse = Some(sparse))
+    val rows = () => MatrixRows(matrix, matrix.numCols)
+    new Source("local matrix", 8L * matrix.numActives)({ (session, pass) =>
+      Seq(Upload.local(sc, session, pass)(rows, VectorRows, sizes))
+    })
+  }
+
+  private def sendEntries(
+      session: Session,
+      pass: Pass,
+      matrix: CoordinateMatrix,
+      sparse: Boolean
+  ) = {
+    val sizes = declared(classOf[CoordinateMatrix], matrix)
+    val fragments = WholeRows.fragments(matrix.entries, sizes.rows, sizes.columns)
+    val columns = sizes.columns.getOrElse(measured(session, fragments))
+    val filled = Declared(sizes.rows, Some(columns), fill = true, sparse = Some(sparse))
+    Upload.distributed(session, pass)(WholeRows.of(fragments, columns), new IndexedRows, filled)
   }
 
   /** The server joins strips far faster than a shuffle, but needs room for them and their rows. */
-  private def sendBlocks(session: Session, matrix: BlockMatrix, sparse: Option[Boolean]): RemoteArray = {
+  private def sendBlocks(
+      session: Session,
+      pass: Pass,
+      matrix: BlockMatrix,
+      sparse: Option[Boolean]
+  ) = {
     val grid = Grid.of(matrix)
     val strips = matrix.blocks.flatMap(grid.strips)
     val whole = Declared(Some(grid.rows), Some(grid.columns), fill = true, sparse = sparse)
-    if (grid.across == 1) Upload.distributed(session, strips, new Strips(grid), whole)
+    if (grid.across == 1) Upload.distributed(session, pass)(strips, new Strips(grid), whole)
     else {
-      val folded = Declared(Some(grid.stripCount), Some(grid.width), fold = Some(grid.columns), sparse = sparse)
-      try Upload.distributed(session, strips, new Strips(grid), folded)
+      val folded = Declared(
+        Some(grid.stripCount),
+        Some(grid.width),
+        fold = Some(grid.columns),
+        sparse = sparse
+      )
+      try Upload.distributed(session, pass)(strips, new Strips(grid), folded)
       catch {
         case _: OutOfMemoryException =>
-          Upload.distributed(session, WholeRows.of(strips, grid, sparse.contains(true)), new IndexedRows, whole)
+          val rows = WholeRows.of(strips, grid, sparse.contains(true))
+          Upload.distributed(session, pass)(rows, new IndexedRows, whole)
       }
     }
   }
@@ -82,59 +109,5 @@ private[alchemist] object Sources {
         "the matrix has no entries, so its size is unknown; give it to its constructor"
       )
     }
-  }
-
-  private object VectorRows extends RowFormat[Vector] {
-    private val zeros = new Array[Double](1024)
-
-    override def width(row: Vector): Int = if (row == null) throw BadRow("is null") else row.size
-
-    override def copy(row: Vector, from: Int, until: Int, out: DoubleBuffer): Unit = row match {
-      case dense: DenseVector => out.put(dense.values, from, until - from)
-      case sparse: SparseVector =>
-        val origin = out.position() - from
-        for (start <- from until until by zeros.length) {
-          out.put(zeros, 0, zeros.length.min(until - start))
-        }
-        for (k <- sparse.indices.indices) {
-          val j = column(sparse, k)
-          if (j >= from && j < until) out.put(origin + j, out.get(origin + j) + sparse.values(k))
-        }
-    }
-
-    override def isSparse(row: Vector): Boolean = row.isInstanceOf[SparseVector]
-
-    override def copyEntries(row: Vector, out: Entries): Unit = {
-      val sparse = row.asInstanceOf[SparseVector]
-      for (k <- sparse.indices.indices) out.add(column(sparse, k), sparse.values(k))
-    }
-
-    /** MLlib's constructor lets through entries that are unsorted, repeated or out of range. */
-    private def column(row: SparseVector, k: Int): Int = {
-      val j = row.indices(k)
-      if (j >= 0 && j < row.size) j
-      else throw BadRow(s"has an entry in column $j, but its size is ${row.size}")
-    }
-  }
-
-  private class IndexedRows extends RowFormat[IndexedRow] {
-    override def indexed: Boolean = true
-
-    override def position(row: IndexedRow): Long =
-      if (row == null) throw BadRow("is null") else row.index
-
-    override def width(row: IndexedRow): Int = VectorRows.width(row.vector)
-
-    override def copy(row: IndexedRow, from: Int, until: Int, out: DoubleBuffer): Unit =
-      VectorRows.copy(row.vector, from, until, out)
-
-    override def isSparse(row: IndexedRow): Boolean = VectorRows.isSparse(row.vector)
-
-    override def copyEntries(row: IndexedRow, out: Entries): Unit =
-      VectorRows.copyEntries(row.vector, out)
-  }
-
-  private final class Strips(grid: Grid) extends IndexedRows {
-    override def name(position: Long): String = grid.blockOf(position)
   }
 }

@@ -75,11 +75,13 @@ private[mllib] final case class Tiles(rows: Long, columns: Long, height: Int, wi
       val starts = new Array[Int](heightOf(i) + 1)
       for ((places, _, _) <- inOrder; k <- places.indices) starts(places(k) + 1) += 1
       for (row <- 0 until heightOf(i)) starts(row + 1) += starts(row)
-      val (places, values) = (Array.concat(inOrder.toSeq.map(_._2): _*), Array.concat(inOrder.toSeq.map(_._3): _*))
+      val (places, values) =
+        (Array.concat(inOrder.toSeq.map(_._2): _*), Array.concat(inOrder.toSeq.map(_._3): _*))
       (i, j) -> new SparseMatrix(heightOf(i), widthOf(j), starts, places, values, true)
     }
 
-  private def partitions(blocks: RDD[Block]) = (down * across).min(blocks.getNumPartitions.toLong).toInt
+  private def partitions(blocks: RDD[Block]) =
+    (down * across).min(blocks.getNumPartitions.toLong).toInt
 
   private def scatter(block: Block): Iterator[((Int, Int), Scatter)] = {
     val rowOf = new Array[Int](block.values.length)
@@ -91,7 +93,8 @@ private[mllib] final case class Tiles(rows: Long, columns: Long, height: Int, wi
     }
     members.iterator.map { case (tile, builder) =>
       val entries = builder.result()
-      val part = (entries.map(rowOf), entries.map(block.column(_) % width), entries.map(block.values))
+      val part =
+        (entries.map(rowOf), entries.map(block.column(_) % width), entries.map(block.values))
       ((tile / across).toInt, (tile % across).toInt) -> part
     }
   }

@@ -40,7 +40,10 @@ private[mllib] object WholeRows extends Serializable {
         throw new InputException(s"$block is repeated; each may appear only once")
       }
       val isDense = !sparse && parts.exists(_.isDense)
-      IndexedRow(row, if (isDense) denseSum(parts, grid.columns) else sparseSum(parts, grid.columns))
+      IndexedRow(
+        row,
+        if (isDense) denseSum(parts, grid.columns) else sparseSum(parts, grid.columns)
+      )
     }
   }
 
@@ -83,7 +86,9 @@ private[mllib] object WholeRows extends Serializable {
 
   /** Repeated entries add up. */
   def of(fragments: Sorted, columns: Int): RDD[IndexedRow] =
-    fragments.mapPartitions(byRow).map { case (row, parts) => IndexedRow(row, sparseSum(parts, columns)) }
+    fragments.mapPartitions(byRow).map { case (row, parts) =>
+      IndexedRow(row, sparseSum(parts, columns))
+    }
 
   private def partition = TaskContext.getPartitionId()
 

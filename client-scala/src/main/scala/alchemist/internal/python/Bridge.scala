@@ -14,8 +14,8 @@ import alchemist.InputException
 import alchemist.internal.control._
 import alchemist.internal.mllib.Sources
 import alchemist.internal.sql.{FrameSink, FrameSource, Wanted}
-import alchemist.internal.transfer.StandIn
-import alchemist.internal.wire.{Json, Link, Watch}
+import alchemist.internal.transfer.{Source, StandIn}
+import alchemist.internal.wire.{Endpoint, Json, Watch}
 
 /**
  * Moves rows for the Python client, which calls it through Py4J. It is no part of the Scala API.
@@ -25,43 +25,43 @@ import alchemist.internal.wire.{Json, Link, Watch}
  *
  * @param connection what a connection file holds
  */
-final class Bridge(sc: JavaSparkContext, connection: String, context: Long) {
+final class Bridge(sc: JavaSparkContext, connection: String, incarnation: String, context: Long) {
   private val running = new ConcurrentHashMap[String, (Thread, Progress)]
 
-  // Connects in the first call, where a wait can be cancelled.
-  private lazy val borrowed = {
+  private val borrowed = {
     val server = Connection.parse(connection.getBytes(UTF_8), "Python's connection")
-    val (link, coordinator) = Link.open(server.address, server.token, Watch.Never)
-    link.close()
-    ContextRef(coordinator, context)
+    ContextRef(Endpoint(server.address, incarnation, server.credentials), context)
   }
 
   /**
-   * Sends a Dataset or one of MLlib's distributed matrices, and gives a list of descriptions.
+   * What `send` takes, on this bridge or a later one, for a Dataset or a distributed matrix.
    *
-   * @param request `ticket`, `arrays` (each with `columns` and `bare`), `ids` (enough for two
-   *   attempts), `id`, `nulls` and `sparse`
+   * @param request `arrays` (each with `columns` and `bare`), `key`, `nulls` and `sparse`
+   */
+  def source(data: AnyRef, request: String): AnyRef = {
+    val fields = parse(request)
+    val sparse = Some(fields.path("sparse")).filter(_.isBoolean).map(_.asBoolean)
+    data match {
+      case frame: Dataset[_] =>
+        val arrays = Json.items(fields.path("arrays")).map(wanted)
+        val key = Option(fields.path("key").textValue)
+        FrameSource.of(frame, arrays, key, fields.path("nulls").asText, sparse)
+      case matrix: DistributedMatrix => Sources.of(matrix, sparse)
+      case _ => throw new InputException(s"cannot send a ${data.getClass.getName}")
+    }
+  }
+
+  /**
+   * Gives a list of descriptions.
+   *
+   * @param request `ticket`, `ids` (enough for four attempts), `checksums` and `expected`
    */
   def send(source: AnyRef, request: String): String = {
     val fields = parse(request)
-    val arrays = Json.items(fields.path("arrays"))
-    val ids = Json.items(fields.path("ids")).iterator.map(_.asText)
-    val sparse = Some(fields.path("sparse")).filter(_.isBoolean).map(_.asBoolean)
-    inSession(fields, ids) { session =>
-      val sent = source match {
-        case frame: Dataset[_] =>
-          val key = Option(fields.path("id").textValue)
-          FrameSource.send(
-            session,
-            frame,
-            arrays.map(wanted),
-            key,
-            fields.path("nulls").asText("error"),
-            sparse
-          )
-        case matrix: DistributedMatrix => Seq(Sources.send(session, matrix, sparse))
-        case _ => throw new InputException(s"cannot send a ${source.getClass.getName}")
-      }
+    val expected = Some(fields.path("expected")).filter(_.isArray).map(Json.items(_).map(_.asText))
+    inSession(fields, Json.items(fields.path("ids")).iterator.map(_.asText)) { session =>
+      val sent =
+        source.asInstanceOf[Source].send(session, fields.path("checksums").asBoolean, expected)
       sent.map(_.description.toJson).mkString("[", ",", "]")
     }
   }

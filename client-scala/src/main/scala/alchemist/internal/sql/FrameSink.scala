@@ -100,8 +100,14 @@ private[alchemist] object FrameSink {
     vector.update(StoredVector.Size, block.columns)
     i => {
       val (from, until) = (block.rowStart(i), block.rowStart(i + 1))
-      vector.update(StoredVector.Indices, UnsafeArrayData.fromPrimitiveArray(pattern.columns.slice(from, until)))
-      vector.update(StoredVector.Values, UnsafeArrayData.fromPrimitiveArray(block.values.slice(from, until)))
+      vector.update(
+        StoredVector.Indices,
+        UnsafeArrayData.fromPrimitiveArray(pattern.columns.slice(from, until))
+      )
+      vector.update(
+        StoredVector.Values,
+        UnsafeArrayData.fromPrimitiveArray(block.values.slice(from, until))
+      )
       vector
     }
   }

@@ -3,43 +3,58 @@ package alchemist.internal.sql
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.{UnsafeRow, XXH64}
 import org.apache.spark.sql.execution.SQLExecution
 
 import alchemist.InputException
-import alchemist.internal.control.{RemoteArray, Session}
-import alchemist.internal.transfer.{Field, Jobs, Upload}
+import alchemist.internal.control.Session
+import alchemist.internal.transfer._
 
 /** Sends DataFrames, reading Spark's own binary rows. */
 private[alchemist] object FrameSource {
 
   /** One array for each of `wanted`, all from one pass. */
-  def send(
-      session: Session,
+  def of(
       frame: Dataset[_],
       wanted: Seq[Wanted],
       id: Option[String],
       nulls: String,
       sparse: Option[Boolean]
-  ): Seq[RemoteArray] = {
-    session.check()
+  ): Source = {
     if (frame.isStreaming) {
       throw new InputException(
         "a streaming DataFrame has no last row; send each batch in foreachBatch"
       )
     }
     val selection = new Selection(frame, wanted, id, nulls, sparse)
+    // Planned once, so that a later send has the same partitions, and reuses their shuffles.
     val query = selection.pruned.queryExecution
-    Jobs.transfer(frame.sparkSession.sparkContext, "send a DataFrame") {
-      // As for any action: tasks get the session's settings, and the UI shows the query.
-      SQLExecution.withNewExecutionId(query, Some("alchemist")) {
-        val (rows, layout) = (query.toRdd, selection.layout())
-        try Upload.arrays(session, rows, layout)
-        catch {
-          case _: Field.WidthNeeded =>
-            Upload.arrays(session, rows, selection.layout(measure(session, rows, layout.fields)))
+    new Source("DataFrame")({ (session, pass) =>
+      session.check()
+      Jobs.transfer(frame.sparkSession.sparkContext, "send a DataFrame") {
+        // As for any action: tasks get the session's settings, and the UI shows the query.
+        SQLExecution.withNewExecutionId(query, Some("alchemist")) {
+          val (rows, layout) = (query.toRdd, selection.layout())
+          def send(how: Layout[InternalRow]) =
+            Upload.arrays(session, pass)(rows, how, Some(Identity))
+          try send(layout)
+          catch {
+            case _: Field.WidthNeeded =>
+              send(selection.layout(measure(session, rows, layout.fields)))
+          }
         }
       }
+    })
+  }
+
+  private object Identity extends RowIdentity[InternalRow] {
+    override def hash(row: InternalRow): Long = row match {
+      case packed: UnsafeRow =>
+        XXH64.hashUnsafeBytes(packed.getBaseObject, packed.getBaseOffset, packed.getSizeInBytes, 0)
+      case _ => row.hashCode.toLong
     }
+
+    override def copy(row: InternalRow): InternalRow = row.copy()
   }
 
   /** The first width that each field has. Needed only when a partition starts with a null. */

@@ -39,7 +39,8 @@ private[transfer] final class BlockWriter[T](
   def begin(row: T): Boolean = {
     for (t <- columns.indices) {
       val compresses = (layout.sparse.contains(true) || isSparse(row, t)) && columns(t).isValidInt
-      entries(t) = if (compresses) entries(t).orElse(Some(new Entries(layout.targets(t).dtype))) else None
+      entries(t) =
+        if (compresses) entries(t).orElse(Some(new Entries(layout.targets(t).dtype))) else None
     }
     rowBytes = Array.tabulate(columns.length) { t =>
       if (entries(t).isDefined) 8L else columns(t) * sizes(t)
@@ -128,7 +129,8 @@ private[transfer] final class BlockWriter[T](
     var total = 0L
     for ((link, t) <- links.zipWithIndex) {
       val stored = entries(t).map(_.count)
-      val bytes = count * (rowBytes(t) + label.size) + label.textBytes + (4L + sizes(t)) * stored.getOrElse(0)
+      val bytes =
+        count * (rowBytes(t) + label.size) + label.textBytes + (4L + sizes(t)) * stored.getOrElse(0)
       val size = Seq[(String, Any)]("rows" -> count, "columns" -> columns(t), "entries" -> stored)
       val end = Seq("last" -> last, "hold" -> last)
       link.send(Json.request("put", ("handle" -> handles(t)) +: (size ++ end): _*), bytes)

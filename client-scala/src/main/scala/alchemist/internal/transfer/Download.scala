@@ -74,7 +74,8 @@ private[alchemist] object Download {
       val (rows, columns) = (array.description.rows.toInt, array.description.columns.toInt)
       foreachBlock(sc, array, dense = true) { block =>
         block.foreachRun { (first, count) =>
-          val (source, top) = (Lines(block.values, first * columns, columns), block.position(first).toInt)
+          val (source, top) =
+            (Lines(block.values, first * columns, columns), block.position(first).toInt)
           if (byColumns) source.transposeTo(Lines(values, top, rows), count, columns)
           else System.arraycopy(block.values, source.start, values, top * columns, count * columns)
         }
@@ -92,8 +93,15 @@ private[alchemist] object Download {
       throw tooLarge(rows, columns, reason, advice)
     }
     val (starts, places, values) =
-      try (new Array[Int](rows.toInt + 1), new Array[Int](count.toInt), new Array[Double](count.toInt))
-      catch { case _: OutOfMemoryError => throw noRoom(rows, columns, 4 * rows + 12 * count, advice) }
+      try
+        (
+          new Array[Int](rows.toInt + 1),
+          new Array[Int](count.toInt),
+          new Array[Double](count.toInt)
+        )
+      catch {
+        case _: OutOfMemoryError => throw noRoom(rows, columns, 4 * rows + 12 * count, advice)
+      }
     var done = 0
     foreachBlock(sc, array, dense = false) { block =>
       for (i <- 0 until block.rows) {
@@ -128,14 +136,18 @@ private[alchemist] object Download {
       val reason = s"a local matrix holds at most ${Fetcher.MaxLength} values"
       throw tooLarge(rows, columns, reason, advice)
     }
-    if (length * 8 > Runtime.getRuntime.maxMemory) throw noRoom(rows, columns, 8 * rows * columns, advice)
+    if (length * 8 > Runtime.getRuntime.maxMemory)
+      throw noRoom(rows, columns, 8 * rows * columns, advice)
   }
 
   private def allocate(array: Description): Array[Double] = {
     val advice = "toIndexedRowMatrix() keeps it distributed"
     checkLocal(array.rows, array.columns, advice)
     try new Array[Double]((array.rows * array.columns).toInt)
-    catch { case _: OutOfMemoryError => throw noRoom(array.rows, array.columns, 8 * array.rows * array.columns, advice) }
+    catch {
+      case _: OutOfMemoryError =>
+        throw noRoom(array.rows, array.columns, 8 * array.rows * array.columns, advice)
+    }
   }
 
   private def noRoom(rows: Long, columns: Long, bytes: Long, advice: String) = {

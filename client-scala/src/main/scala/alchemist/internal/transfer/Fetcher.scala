@@ -19,14 +19,15 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
   private val segmentStarts = segments.scanLeft(0L)(_ + _.path(1).asLong).toArray
   private val workers = Json
     .items(located.path("workers"))
-    .map(worker => worker.path("rank").asInt -> context.coordinator.worker(worker))
+    .map(worker => worker.path("rank").asInt -> context.worker(worker))
     .toMap
 
   /** Fetches a block or a few at a time, and holds no link or buffer in between. */
   def blocks(from: Long, until: Long): Iterator[Block] = {
     val keyBytes = if (hasTextKeys) TextKeyAllowance else 0
     if (array.hasSparseRows) {
-      val step = (Buffers.BlockBytes / (array.bytes / array.storedRows.max(1) + keyBytes).max(1)).max(1)
+      val step =
+        (Buffers.BlockBytes / (array.bytes / array.storedRows.max(1) + keyBytes).max(1)).max(1)
       var start = from
       Iterator.continually(start).takeWhile(_ < until).flatMap { first =>
         val found = Buffers.borrow(sparseBlocks(first, step.min(until - first), _))
@@ -64,7 +65,8 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
       var done, entries = 0L
       while (done < count && entries < MostEntries) {
         val frame = link.receive()
-        val block = allocate(start + done, frame.path("rows").asInt, Some(frame.path("entries").asInt))
+        val block =
+          allocate(start + done, frame.path("rows").asInt, Some(frame.path("entries").asInt))
         readFrame(link, buffer, block, 0, block.rows)
         found :+= block
         done += block.rows
@@ -112,7 +114,13 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
   }
 
   /** Reads the payload of a frame of `rows` rows into `block`, from row `first` on. */
-  private def readFrame(link: Link, buffer: ByteBuffer, block: Block, first: Int, rows: Int): Unit = {
+  private def readFrame(
+      link: Link,
+      buffer: ByteBuffer,
+      block: Block,
+      first: Int,
+      rows: Int
+  ): Unit = {
     def inParts(from: Int, count: Int, size: Int)(take: (Int, Int) => Unit): Unit =
       for (done <- 0 until count by PartBytes / size) {
         val part = (count - done).min(PartBytes / size)

@@ -1,7 +1,6 @@
 package alchemist.internal.transfer
 
 import java.net.InetAddress
-import java.util.UUID
 
 import scala.util.Try
 
@@ -25,13 +24,13 @@ private[alchemist] object Upload {
   private val RepeatedKey = """(?s)(.* is repeated, in) row (\d+) and row (\d+)(.*)""".r
 
   /** Sends a matrix of doubles from Spark. */
-  def distributed[T](
-      session: Session,
+  def distributed[T](session: Session, pass: Pass)(
       rows: RDD[T],
       format: RowFormat[T],
-      declared: Declared
+      declared: Declared,
+      identity: Option[RowIdentity[T]] = None
   ): RemoteArray = Jobs.transfer(rows.sparkContext, "send a matrix") {
-    try arrays(session, rows, RowFormat.layout(format, declared)).head
+    try arrays(session, pass)(rows, RowFormat.layout(format, declared), identity).head
     catch {
       case error: InputException if format.indexed =>
         throw withPartitions(error, session, rows, format)
@@ -41,49 +40,72 @@ private[alchemist] object Upload {
   /**
    * Makes each target of `layout` from one pass, inside `Jobs.transfer`. Each task sends its rows
    * straight to the workers. Only receipts reach the driver.
+   *
+   * @param identity for rows whose places depend on the order in which they come
    */
-  def arrays[T](session: Session, rows: RDD[T], layout: Layout[T]): Seq[RemoteArray] =
-    session.creatingMany(layout.targets.size, repeatable = true) { ids =>
-      val context = session.context
-      val manifest = new Manifest(layout)
-      val handles = begin(session, ids, layout).map(_.path("handle").asLong)
-      Jobs.run(session, rows) { partition =>
-        val watch = Jobs.taskWatch()
-        def route() = {
-          val answer = context.request(watch, "route", "array" -> ids.head, "host" -> thisHost)
-          context.coordinator.worker(answer.path("worker"))
-        }
-        new Sender(partition, layout, handles, watch, () => route()).stage()
-      }(manifest.add)
-      val isOrdered = layout.labels.isInstanceOf[Labels.Positions[_]]
-      val order = if (isOrdered) ByIndex else UUID.randomUUID.toString
-      StandIn.during(rows.sparkContext, "the commit of a send") { cancellation =>
-        commit(session, session.or(cancellation), ids, layout, manifest, Some(order))
-      }
+  def arrays[T](session: Session, pass: Pass)(
+      rows: RDD[T],
+      layout: Layout[T],
+      identity: Option[RowIdentity[T]]
+  ): Seq[RemoteArray] = {
+    val records = pass.checksums && pass.expected.isEmpty && RowOrder.mayChange(rows)
+    val made = once(session, pass)(rows, layout, identity.filter(_ => records))
+    if (pass.expected.forall(_ == made.flatMap(_.description.checksum)) || !pass.rowOrder.isKnown)
+      made
+    else {
+      made.foreach(_.free())
+      once(session, pass)(pass.rowOrder.restored(rows, identity.get), layout, None)
     }
+  }
 
-  /** Sends `count` rows from the driver, an even share to each worker. */
-  def local[T](sc: SparkContext, session: Session, count: Int, columns: Int, format: RowFormat[T])(
-      sparse: Boolean,
-      rows: () => Iterator[T]
-  ): RemoteArray = StandIn.shown(sc, s"send $count × $columns") { cancellation =>
-    session.creating(repeatable = true) { id =>
-      val watch = session.or(cancellation)
-      val declared = Declared(Some(count.toLong), Some(columns), sparse = Some(sparse))
-      val layout = RowFormat.layout(format, declared)
-      val manifest = new Manifest(layout)
-      val upload = begin(session, Vector(id), layout).head
-      val workers = Json.items(upload.path("workers")).map(session.context.coordinator.worker)
-      val handles = Vector(upload.path("handle").asLong)
-      val source = rows()
-      def start(rank: Int) = (count.toLong * rank / workers.size).toInt
-      for ((worker, rank) <- workers.zipWithIndex) {
-        val share = Iterator.fill(start(rank + 1) - start(rank))(source.next())
-        manifest.add(new Sender(share, layout, handles, watch, () => worker).stage())
-        Progress.report((rank + 1.0) / workers.size)
+  private def once[T](session: Session, pass: Pass)(
+      rows: RDD[T],
+      layout: Layout[T],
+      recorded: Option[RowIdentity[T]]
+  ): Seq[RemoteArray] = session.creatingMany(layout.targets.size, repeatable = true) { ids =>
+    val context = session.context
+    val manifest = new Manifest(layout)
+    val handles = begin(session, ids, layout).map(_.path("handle").asLong)
+    val task = (partition: Iterator[T]) => {
+      val watch = Jobs.taskWatch()
+      def route() = {
+        val answer = context.request(watch, "route", "array" -> ids.head, "host" -> thisHost)
+        context.worker(answer.path("worker"))
       }
-      commit(session, watch, Vector(id), layout, manifest, None).head
+      new Sender(partition, layout, handles, watch, () => route()).stage()
     }
+    recorded.fold(Jobs.run(session, rows)(task)(manifest.add)) { identity =>
+      pass.rowOrder.recording(rows, identity, task)(Jobs.run(session, _)(_.next())(manifest.add))
+    }
+    val order = if (layout.labels.isInstanceOf[Labels.Positions[_]]) ByIndex else pass.order
+    StandIn.during(rows.sparkContext, "the commit of a send") { cancellation =>
+      commit(session, session.or(cancellation), ids, layout, manifest, Some(order), pass.checksums)
+    }
+  }
+
+  /** Sends rows from the driver, an even share to each worker. Both sizes must be `declared`. */
+  def local[T](sc: SparkContext, session: Session, pass: Pass)(
+      rows: () => Iterator[T],
+      format: RowFormat[T],
+      declared: Declared
+  ): RemoteArray = StandIn.shown(sc, s"send ${declared.rows.get} × ${declared.columns.get}") {
+    cancellation =>
+      session.creating(repeatable = true) { id =>
+        val watch = session.or(cancellation)
+        val layout = RowFormat.layout(format, declared)
+        val manifest = new Manifest(layout)
+        val upload = begin(session, Vector(id), layout).head
+        val workers = Json.items(upload.path("workers")).map(session.context.worker)
+        val handles = Vector(upload.path("handle").asLong)
+        val source = rows()
+        def start(rank: Int) = (declared.rows.get * rank / workers.size).toInt
+        for ((worker, rank) <- workers.zipWithIndex) {
+          val share = Iterator.fill(start(rank + 1) - start(rank))(source.next())
+          manifest.add(new Sender(share, layout, handles, watch, () => worker).stage())
+          Progress.report((rank + 1.0) / workers.size)
+        }
+        commit(session, watch, Vector(id), layout, manifest, None, pass.checksums).head
+      }
   }
 
   private def begin[T](
@@ -108,7 +130,8 @@ private[alchemist] object Upload {
       ids: Vector[String],
       layout: Layout[T],
       manifest: Manifest[T],
-      order: Option[String]
+      order: Option[String],
+      checksum: Boolean
   ): Vector[RemoteArray] = {
     val fill = PartialFunction.cond(layout.labels) { case Labels.Positions(_, fill, _) => fill }
     def describe(id: String, target: Int) = session.context.request(
@@ -119,6 +142,7 @@ private[alchemist] object Upload {
       "receipts" -> manifest.receipts(target),
       "order" -> order,
       "fill" -> fill,
+      "checksum" -> checksum,
       "sparse" -> manifest.isSparse(target)
     )
     try ids.zipWithIndex.map { case (id, target) => describe(id, target) }.map(session.adopt)

@@ -1,6 +1,6 @@
 package alchemist.internal.wire
 
-import java.util.concurrent.ConcurrentLinkedDeque
+import java.util.concurrent.{ConcurrentHashMap, ConcurrentLinkedDeque}
 import java.util.{Timer, TimerTask}
 
 import scala.annotation.tailrec
@@ -8,7 +8,7 @@ import scala.concurrent.duration._
 
 import com.fasterxml.jackson.databind.JsonNode
 
-import alchemist.ServerLostException
+import alchemist.AlchemistException
 
 /**
  * The links of this process, which tasks and calls take turns with. It holds no more to an
@@ -18,11 +18,18 @@ import alchemist.ServerLostException
 private[alchemist] object Links {
   private val IdleLimit = 30.seconds
 
+  /** How long a worker has to answer before the relay is used. */
+  private val DirectLimit = 2.seconds
+
+  /** The workers that needed the relay, by incarnation and address. */
+  private val unreachable = ConcurrentHashMap.newKeySet[(String, Address)]
+
   private final class Idle(val endpoint: Endpoint, val link: Link) {
     val expiry: Deadline = IdleLimit.fromNow
 
     def reaches(other: Endpoint): Boolean =
-      endpoint.address == other.address && endpoint.incarnation == other.incarnation
+      endpoint.address == other.address && endpoint.incarnation == other.incarnation &&
+        (other.relay.isDefined || !link.isRelayed)
   }
 
   /** The most recently used comes first. Whoever removes an entry owns its link. */
@@ -65,8 +72,10 @@ private[alchemist] object Links {
   }
 
   /** Closes the idle links to every process of the coordinator's server. */
-  def closeIdle(coordinator: Endpoint): Unit =
+  def closeIdle(coordinator: Endpoint): Unit = {
     closeIdle(_.endpoint.incarnation == coordinator.incarnation)
+    unreachable.removeIf(_._1 == coordinator.incarnation)
+  }
 
   private def closeIdle(unwanted: Idle => Boolean): Unit =
     idle.forEach(entry => if (unwanted(entry) && idle.remove(entry)) entry.link.close())
@@ -83,13 +92,22 @@ private[alchemist] object Links {
   }
 
   private def open(endpoint: Endpoint, watch: Watch): Link = {
-    val (link, found) = Link.open(endpoint.address, endpoint.token, watch)
-    if (found.incarnation != endpoint.incarnation) {
-      link.close()
-      throw new ServerLostException(
-        s"the Alchemist server at ${endpoint.address} was restarted; open a new context"
-      )
+    val (address, credentials, start) =
+      (endpoint.address, endpoint.credentials, endpoint.incarnation)
+    def direct =
+      try Some(Link.open(address, credentials, watch, Some(start), DirectLimit)._1)
+      catch {
+        case _: AlchemistException =>
+          watch.check()
+          None
+      }
+    endpoint.relay.fold(Link.open(address, credentials, watch, Some(start))._1) { relay =>
+      (if (unreachable.contains(start -> address)) None else direct).getOrElse {
+        val (link, _) = Link.open(relay.coordinator, credentials, watch, Some(start))
+        link.closedOnFailure(link.relayTo(relay.rank))
+        unreachable.add(start -> address)
+        link
+      }
     }
-    link
   }
 }

@@ -13,6 +13,9 @@ private[alchemist] trait Watch {
   /** Hears how far the awaited work has come, from 0 to 1. */
   def report(fraction: Double): Unit = ()
 
+  /** Hears that the ranks are about to begin a call that runs alone. */
+  def started(): Unit = ()
+
   /** This watch, which also gives up `limit` from now. */
   final def within(limit: FiniteDuration): Watch = {
     val deadline = limit.fromNow
