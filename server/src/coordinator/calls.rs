@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::context::{Context, Entry, KnownArray, Library};
-use super::scheduler::Progress;
+use super::arrays::KnownArray;
+use super::context::{Context, Entry, Library};
+use super::scheduler::Errand;
 use super::{Coordinator, lock};
 use crate::error::Result;
 use crate::plugins::{MAX_ARRAY_OUTPUTS, Source};
 use crate::size;
 use crate::store::Handle;
 use crate::wire::{
-    ArrayArgument, Call, ContextId, Header, Limits, Outcome, Output, Record, Stored, Task,
+    ArrayArgument, Call, ContextId, Header, Limits, Notices, Outcome, Output, Stored, Task,
 };
 
 impl Context {
@@ -23,9 +24,7 @@ impl Context {
         }
         let source = path.map_or_else(|| Source::Bundled(name.into()), Source::File);
         let loaded = self.run(
-            Task::Load(source),
-            Vec::new(),
-            None,
+            Errand::new(Task::Load(source), &self.group(), Vec::new()),
             |outcome, _| match outcome {
                 Outcome::Loaded(key, description) => Ok(Arc::new((key, description))),
                 other => unreachable!("{other:?} in answer to Load"),
@@ -44,17 +43,22 @@ impl Coordinator {
         name: &str,
         path: Option<PathBuf>,
     ) -> Result<Value> {
-        let (_, description) = &*self.context(context)?.library(name, path).await?;
-        Ok(json!({ "name": name, "help": description.help, "routines": description.routines }))
+        let (key, description) = &*self.context(context)?.library(name, path).await?;
+        Ok(json!({
+            "name": name,
+            "digest": key,
+            "help": description.help,
+            "routines": description.routines,
+        }))
     }
 
-    pub async fn call(&self, mut call: Call, progress: Progress) -> Result<Header> {
+    pub async fn call(&self, mut call: Call, notices: Notices) -> Result<Header> {
         let context = self.context(call.context)?;
         context.free(&call.free);
         let claim = context.claim(&call.id)?;
         let mut inputs = Vec::new();
         let mut resolve = |ArrayArgument { id, transposed }: ArrayArgument<String>| {
-            let held = context.array(&id)?.held.clone();
+            let held = context.array(&id)?.place().held;
             let id = held.handle;
             inputs.push(held);
             Ok(ArrayArgument { id, transposed })
@@ -72,25 +76,26 @@ impl Coordinator {
         let first = Handle(self.pool.numbers(MAX_ARRAY_OUTPUTS));
         let task = Task::Call {
             library: key.clone(),
-            title: title.clone(),
+            title,
             routine: call.routine.clone(),
             arguments,
             outputs: first,
+            checksum: call.checksum,
         };
-        let (owner, id) = (context.clone(), call.id.clone());
-        let adopt = move |outcome, record: Record| {
-            let Outcome::Called {
-                outputs,
-                method,
-                flops,
-            } = outcome
-            else {
+        let (group, id) = (context.group(), call.id.clone());
+        let errand = Errand {
+            notices: Some(notices),
+            alone: call.alone,
+            ..Errand::new(task, &group, inputs)
+        };
+        let adopt = move |outcome, record| {
+            let Outcome::Called { outputs, .. } = outcome else {
                 unreachable!("{outcome:?} in answer to Call")
             };
             let mut arrays = Vec::new();
             let mut name = |stored: Stored| {
                 let id = format!("{id}.{}", arrays.len());
-                let array = KnownArray::new(id.clone(), owner.hold(stored.handle), stored);
+                let array = KnownArray::adopt(id.clone(), &group, stored);
                 arrays.push((id, Entry::Ready(array.clone())));
                 Ok(array.description.clone())
             };
@@ -99,18 +104,9 @@ impl Coordinator {
                 .map(|output| output.map(&mut name))
                 .collect::<Result<_>>()?;
             let answer = Header::ok(json!({ "outputs": outputs }));
-            Ok((
-                answer,
-                arrays,
-                Record {
-                    name: title,
-                    method,
-                    flops,
-                    ..record
-                },
-            ))
+            Ok((answer, arrays, record))
         };
-        let (answer, arrays, record) = context.run(task, inputs, Some(progress), adopt).await?;
+        let (answer, arrays, record) = context.run(errand, adopt).await?;
         ensure!(
             answer.bytes() <= Limits::CLIENT.header,
             Library,

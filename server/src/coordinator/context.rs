@@ -5,50 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 
+use super::arrays::KnownArray;
+use super::group::{Group, Held};
 use super::journal::Journal;
 use super::{Pool, lock};
 use crate::error::{Error, Result};
 use crate::plugins::{Description, LibraryKey};
-use crate::store::Handle;
-use crate::wire::{Address, ArrayDescription, Command, ContextId, Record, Stored};
+use crate::wire::{ArrayDescription, ContextId, Record};
 
 const LONGEST_ID: usize = 64;
 const MOST_FREED_EARLY: usize = 256;
-
-/// What the workers hold under a handle. They free it when the last reference here goes, so a
-/// queued or running task keeps its inputs.
-pub struct Held {
-    pub handle: Handle,
-    context: Arc<Context>,
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        let Context { pool, ranks, .. } = &*self.context;
-        lock(&pool.routers).remove(&self.handle);
-        pool.send(ranks, Command::Free(self.handle));
-    }
-}
-
-pub struct KnownArray {
-    pub held: Arc<Held>,
-    pub description: ArrayDescription,
-    pub segments: Vec<(usize, u64)>,
-}
-
-impl KnownArray {
-    pub fn new(id: String, held: Arc<Held>, stored: Stored) -> Arc<Self> {
-        let description = ArrayDescription {
-            id,
-            facts: stored.facts,
-        };
-        Arc::new(Self {
-            held,
-            description,
-            segments: stored.segments,
-        })
-    }
-}
 
 pub enum Entry {
     /// The id of a request under way, with its claim's number.
@@ -61,11 +27,10 @@ pub type Library = Arc<(LibraryKey, Description)>;
 
 pub struct Context {
     pub id: ContextId,
-    /// Ascending.
-    pub ranks: Vec<usize>,
+    group: Mutex<Arc<Group>>,
     pub pool: Arc<Pool>,
     pub libraries: Mutex<HashMap<String, Library>>,
-    /// `None` once closed. The entries refer back to the context, and closing breaks that cycle.
+    /// `None` once closed.
     entries: Mutex<Option<BTreeMap<String, Entry>>>,
     /// The latest ids that named nothing when they were freed. Such a `free` may have overtaken, on
     /// another link, the request that its client gave up; what that made would never be freed.
@@ -125,7 +90,7 @@ impl Context {
         let entries = Mutex::new(Some(BTreeMap::new()));
         Self {
             id,
-            ranks,
+            group: Mutex::new(Group::new(&pool, ranks)),
             pool,
             libraries: Mutex::default(),
             entries,
@@ -141,18 +106,8 @@ impl Context {
         act(lock(&self.entries).as_mut().ok_or_else(closed)?)
     }
 
-    pub fn workers(&self) -> Vec<&Address> {
-        self.ranks
-            .iter()
-            .map(|&rank| &self.pool.member(rank).address)
-            .collect()
-    }
-
-    pub fn hold(self: &Arc<Self>, handle: Handle) -> Arc<Held> {
-        Arc::new(Held {
-            handle,
-            context: self.clone(),
-        })
+    pub fn group(&self) -> Arc<Group> {
+        lock(&self.group).clone()
     }
 
     pub fn claim<'a>(&'a self, id: &'a str) -> Result<Claim<'a>> {
@@ -250,7 +205,7 @@ impl Context {
 
     /// Resolves once the workers have acted on every free so far.
     pub async fn settle(&self) -> Result<()> {
-        self.pool.usage(&self.ranks).await.map(drop)
+        self.pool.usage(&self.group().ranks).await.map(drop)
     }
 }
 
@@ -264,6 +219,5 @@ fn uploading(entries: &BTreeMap<String, Entry>, id: &str) -> Result<Arc<Held>> {
 impl Drop for Context {
     fn drop(&mut self) {
         lock(&self.pool.journals).remove(&self.id);
-        self.pool.send(&self.ranks, Command::Leave(self.id));
     }
 }

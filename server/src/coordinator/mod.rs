@@ -1,17 +1,23 @@
 //! Rank 0's second job: knows the contexts and their arrays, and tells the workers what to do.
 
+#[allow(dead_code)]
+mod activity;
+mod arrays;
 mod calls;
 mod context;
+mod group;
 mod journal;
 mod pool;
 mod scheduler;
 mod uploads;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde_json::{Value, json};
 
+pub use activity::Activity;
+use arrays::KnownArray;
 use context::Context;
 pub use pool::{Ending, Pool};
 
@@ -29,6 +35,7 @@ pub struct Coordinator {
     pub pool: Arc<Pool>,
     incarnation: String,
     contexts: Mutex<BTreeMap<ContextId, Arc<Context>>>,
+    labels: Mutex<HashMap<String, Weak<KnownArray>>>,
     opened: std::sync::atomic::AtomicU64,
 }
 
@@ -50,6 +57,7 @@ impl Coordinator {
             pool: Arc::new(Pool::new(ranks)),
             incarnation,
             contexts: Mutex::default(),
+            labels: Mutex::default(),
             opened: 0.into(),
         }
     }
@@ -86,7 +94,7 @@ impl Coordinator {
         ranks.sort_by_cached_key(|rank| {
             contexts
                 .values()
-                .filter(|c| c.ranks.binary_search(rank).is_ok())
+                .filter(|c| c.group().ranks.binary_search(rank).is_ok())
                 .count()
         });
         ranks.truncate(wanted as usize);
@@ -97,7 +105,7 @@ impl Coordinator {
                 + 1,
         );
         let context = Context::new(id, ranks, self.pool.clone());
-        let answer = json!({ "context": id, "workers": context.workers() });
+        let answer = json!({ "context": id, "workers": context.group().workers() });
         contexts.insert(id, Arc::new(context));
         Ok((
             Lifeline {
@@ -128,19 +136,16 @@ impl Coordinator {
         context.settle().await
     }
 
-    pub fn locate(&self, context: ContextId, id: &str) -> Result<Value> {
-        let context = self.context(context)?;
-        let array = context.array(id)?;
-        let segments = array
-            .segments
-            .iter()
-            .map(|&(rank, count)| (context.ranks[rank], count));
-        Ok(json!({
-            "handle": array.held.handle,
-            "workers": context.workers(),
-            "segments": segments.collect::<Vec<_>>(),
-            "array": array.description,
-        }))
+    /// Resolves once every worker has answered.
+    pub async fn ping(&self, context: ContextId) -> Result<()> {
+        self.context(context)?;
+        let ranks: Vec<_> = (0..self.pool.size()).collect();
+        self.pool.usage(&ranks).await.map(drop)
+    }
+
+    #[allow(dead_code)]
+    pub fn activity(&self) -> Activity {
+        lock(&self.pool.activity).clone()
     }
 
     pub async fn profile(&self, context: ContextId) -> Result<Value> {
@@ -167,7 +172,7 @@ impl Coordinator {
     pub async fn status(&self) -> Result<Status> {
         let describe = |context: &Arc<Context>| ContextStatus {
             id: context.id,
-            ranks: context.ranks.clone(),
+            ranks: context.group().ranks.clone(),
             arrays: context.descriptions(),
         };
         // The contexts come first, so that the memory of one that is not listed is not counted.

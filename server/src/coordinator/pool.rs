@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{mpsc, watch};
 
+use super::activity::Activity;
 use super::journal::Journal;
 use super::lock;
 use super::uploads::Router;
@@ -37,6 +38,7 @@ pub struct Pool {
     pub(super) turns: Vec<Arc<tokio::sync::Mutex<()>>>,
     pub(super) routers: Mutex<HashMap<Handle, Router>>,
     pub(super) journals: Mutex<HashMap<ContextId, Journal>>,
+    pub(super) activity: Mutex<Activity>,
     inboxes: Mutex<HashMap<CommandId, mpsc::UnboundedSender<(usize, Report)>>>,
     numbers: AtomicU64,
     joined: watch::Sender<usize>,
@@ -85,6 +87,7 @@ impl Pool {
             turns: (0..size).map(|_| Arc::default()).collect(),
             routers: Mutex::default(),
             journals: Mutex::default(),
+            activity: Mutex::default(),
             inboxes: Mutex::default(),
             numbers: 1.into(),
             joined: watch::Sender::new(0),
@@ -195,11 +198,13 @@ impl Pool {
                 rows,
                 bytes,
             } => {
+                lock(&self.activity).bytes_received += bytes;
                 lock(&self.routers)
                     .entry(handle)
                     .and_modify(|router| router.staged(rank, rows, bytes));
             }
             Report::Fetched(context, part) => {
+                lock(&self.activity).bytes_sent += part.bytes;
                 self.with_journal(context, |journal| journal.add_to_fetch(rank, part));
             }
             Report::Signalled => self.end(Ending::Stopped),

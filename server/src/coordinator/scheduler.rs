@@ -6,37 +6,55 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedMutexGuard, oneshot};
 
-use super::context::{self, Context, Held};
+use super::activity::{Waiting, Watch};
+use super::context::{self, Context};
+use super::group::{Group, Held};
 use crate::error::{Error, Kind, Result};
-use crate::wire::{Command, Notice, Outcome, Record, Report, Task};
+use crate::wire::{Command, Notice, Notices, Outcome, Record, Report, Task};
 
-pub type Progress = crate::wire::Notices;
+/// A task, and how to run it.
+pub struct Errand {
+    pub task: Task,
+    pub group: Arc<Group>,
+    /// They are kept until every rank has ended the task.
+    pub inputs: Vec<Arc<Held>>,
+    pub notices: Option<Notices>,
+    /// Whether no other task may run meanwhile, on any rank.
+    pub alone: bool,
+}
+
+impl Errand {
+    pub fn new(task: Task, group: &Arc<Group>, inputs: Vec<Arc<Held>>) -> Self {
+        Self {
+            task,
+            group: group.clone(),
+            inputs,
+            notices: None,
+            alone: false,
+        }
+    }
+}
 
 impl Context {
-    /// Runs `task` on the context's ranks. Dropping the future cancels it, as does closing the
-    /// context. `inputs` are kept until every rank has ended it. `adopt` takes charge of what it
-    /// made, even if no one is waiting any more, and gets the record of its time and costs.
+    /// Dropping the future cancels the task, as does closing the context. `adopt` takes charge of
+    /// what it made, even if no one is waiting any more, and gets the record of its time and costs.
     pub async fn run<T: Send + 'static>(
         self: &Arc<Self>,
-        task: Task,
-        inputs: Vec<Arc<Held>>,
-        progress: Option<Progress>,
+        errand: Errand,
         adopt: impl FnOnce(Outcome, Record) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let run = async {
-            let mut turns = Vec::new();
-            for &rank in &self.ranks {
-                turns.push(self.pool.turns[rank].clone().lock_owned().await);
-            }
+            let turns = self.take_turns(&errand).await;
             let (context, (answer, answered)) = (self.clone(), oneshot::channel());
             tokio::spawn(async move {
-                let mut answer = Some(answer);
-                let result = context
-                    .supervise(task, progress, &mut answer)
-                    .await
-                    .and_then(|(outcome, record)| adopt(outcome, record));
+                let (mut answer, inputs) = (Some(answer), errand.inputs.clone());
+                let (name, ranks) = (errand.task.name(), &errand.group.ranks);
+                let watch = Watch::begin(&context.pool, context.id, name, ranks);
+                let result = context.supervise(errand, &watch, &mut answer).await;
+                watch.end(result.as_ref().map(|(_, record)| &record.method[..]));
+                let result = result.and_then(|(outcome, record)| adopt(outcome, record));
                 drop(inputs);
                 _ = answer.map(|answer| answer.send(result));
                 drop(turns);
@@ -50,20 +68,32 @@ impl Context {
         }
     }
 
+    async fn take_turns(&self, errand: &Errand) -> Vec<OwnedMutexGuard<()>> {
+        let (_waiting, mut turns) = (Waiting::new(&self.pool), Vec::new());
+        for (rank, turn) in self.pool.turns.iter().enumerate() {
+            if errand.alone || errand.group.ranks.binary_search(&rank).is_ok() {
+                turns.push(turn.clone().lock_owned().await);
+            }
+        }
+        turns
+    }
+
     /// Gives the first rank's outcome, or the error of the lowest rank that has one of its own.
     /// Takes `answer` if it uses it early, or finds that no one is waiting.
     async fn supervise<T>(
         &self,
-        task: Task,
-        progress: Option<Progress>,
+        errand: Errand,
+        watch: &Watch,
         answer: &mut Option<oneshot::Sender<Result<T>>>,
     ) -> Result<(Outcome, Record)> {
-        let (pool, ranks, start) = (&self.pool, &self.ranks, Instant::now());
+        let (pool, ranks, start) = (&self.pool, &errand.group.ranks, Instant::now());
+        let name = errand.task.name().into();
         let mut inbox = pool.post(ranks, |id| Command::Run {
             id,
             context: self.id,
+            group: errand.group.id,
             ranks: ranks.clone(),
-            task,
+            task: errand.task,
         });
         let (mut results, mut costs) = (Vec::new(), Vec::new());
         while results.len() < ranks.len() {
@@ -76,9 +106,12 @@ impl Context {
                     results.push((rank, result));
                     costs.push(cost);
                 }
-                Some((_, Report::Progress(_, fraction))) => progress
-                    .iter()
-                    .for_each(|to| _ = to.send(Notice::Progress(fraction))),
+                Some((_, Report::Progress(_, fraction))) => {
+                    watch.progress(fraction);
+                    if let Some(notices) = &errand.notices {
+                        _ = notices.send(Notice::Progress(fraction));
+                    }
+                }
                 Some((_, Report::Failing(_, error))) => {
                     _ = answer.take().map(|answer| answer.send(Err(error)));
                     pool.send(ranks, Command::Cancel(inbox.id));
@@ -101,7 +134,7 @@ impl Context {
         let (_, result) = results
             .into_iter()
             .min_by_key(|(rank, result)| (precedence(result), *rank))
-            .expect("a context has ranks");
+            .expect("a group has ranks");
         let outcome = result.map_err(|error| match error.kind {
             Kind::Stopped => Error {
                 kind: Kind::Library,
@@ -110,11 +143,15 @@ impl Context {
             _ => error,
         })?;
         costs.sort_by_key(|cost| cost.rank);
-        let record = Record {
+        let mut record = Record {
+            name,
             seconds: start.elapsed().as_secs_f64(),
             ranks: costs,
             ..Record::default()
         };
+        if let Outcome::Called { method, flops, .. } = &outcome {
+            (record.method, record.flops) = (method.clone(), *flops);
+        }
         Ok((outcome, record))
     }
 }

@@ -4,7 +4,10 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::context::{Context, Entry, KnownArray};
+use super::arrays::KnownArray;
+use super::context::Entry;
+use super::group::Group;
+use super::scheduler::Errand;
 use super::{Coordinator, lock};
 use crate::error::Result;
 use crate::layout::{Commit, PieceId};
@@ -81,13 +84,14 @@ impl Coordinator {
         context.free(&free);
         let claim = context.claim(&array)?;
         let handle = Handle(self.pool.numbers(1));
-        let held = context.hold(handle);
+        let group = context.group();
+        let held = group.hold(handle);
         lock(&self.pool.routers).insert(handle, Router::default());
         self.pool
-            .ask(&context.ranks, |id| Command::Stage(id, handle, spec))
+            .ask(&group.ranks, |id| Command::Stage(id, handle, spec))
             .await?;
         claim.fulfil([(array.clone(), Entry::Uploading(held))])?;
-        Ok(json!({ "handle": handle, "workers": context.workers() }))
+        Ok(json!({ "handle": handle, "workers": group.workers() }))
     }
 
     pub fn route(
@@ -100,7 +104,7 @@ impl Coordinator {
     ) -> Result<Value> {
         let context = self.context(context)?;
         let held = context.upload(&array)?;
-        let workers = context
+        let workers = (held.group)
             .workers()
             .into_iter()
             .map(|w| (w.rank, Some(&w.host) == host.as_ref()));
@@ -114,14 +118,16 @@ impl Coordinator {
     pub async fn commit(&self, request: CommitRequest) -> Result<ArrayDescription> {
         let context = self.context(request.context)?;
         let (held, claim) = context.claim_upload(&request.array)?;
-        let task = Task::Commit(held.handle, self.check_receipts(&context, &request)?);
+        let task = Task::Commit {
+            handle: held.handle,
+            commit: self.check_receipts(&held.group, &request)?,
+            checksum: request.checksum,
+        };
         let arrived = Instant::now();
         let made = context.run(
-            task,
-            vec![held.clone()],
-            None,
+            Errand::new(task, &held.group, vec![held.clone()]),
             |outcome, record| match outcome {
-                Outcome::Committed(stored) => Ok((stored, record)),
+                Outcome::Made(stored) => Ok((stored, record)),
                 other => unreachable!("{other:?} in answer to Commit"),
             },
         );
@@ -133,7 +139,6 @@ impl Coordinator {
         claim.fulfil([(request.array.clone(), Entry::Ready(array.clone()))])?;
         let transfer = (arrived - router.began).as_secs_f64();
         context.record(Record {
-            name: "send".into(),
             method: if request.sparse {
                 "sparse rows"
             } else {
@@ -148,7 +153,7 @@ impl Coordinator {
         Ok(array.description.clone())
     }
 
-    fn check_receipts(&self, context: &Context, request: &CommitRequest) -> Result<Commit> {
+    fn check_receipts(&self, group: &Group, request: &CommitRequest) -> Result<Commit> {
         let known = request
             .shape
             .iter()
@@ -160,7 +165,7 @@ impl Coordinator {
         )?;
         let (mut pieces, mut rows) = (Vec::new(), 0u64);
         for receipt in request.receipts.iter().filter(|receipt| receipt.rows > 0) {
-            let rank = context
+            let rank = group
                 .ranks
                 .binary_search(&receipt.rank)
                 .ok()

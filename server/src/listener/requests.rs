@@ -31,7 +31,13 @@ pub async fn answer<'a>(
         Request::Begin(begin) => Header::ok(coordinator.begin(begin).await?),
         Request::Route(route) => Header::ok(coordinator.route(route)?),
         Request::Commit(commit) => Header::ok(coordinator.commit(commit).await?),
-        Request::Locate { context, array } => Header::ok(coordinator.locate(context, &array)?),
+        Request::Locate(wanted) => Header::ok(coordinator.locate(wanted)?),
+        Request::Label {
+            context,
+            array,
+            label,
+        } => return coordinator.label(context, &array, label).map(|()| None),
+        Request::Ping { context } => return coordinator.ping(context).await.map(|()| None),
         Request::Profile { context } => Header::ok(coordinator.profile(context).await?),
         Request::Library {
             context,

@@ -14,6 +14,9 @@ use crate::store::{Array, Handle, UploadSpec};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CommandId(pub u64);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct GroupId(pub u64);
+
 /// A worker acts on its commands in the order sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
@@ -24,18 +27,23 @@ pub enum Command {
     Run {
         id: CommandId,
         context: ContextId,
+        group: GroupId,
         ranks: Vec<usize>,
         task: Task,
     },
     Cancel(CommandId),
-    /// The context will run nothing more.
-    Leave(ContextId),
+    /// The group will run nothing more.
+    Leave(GroupId),
     Exit,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Task {
-    Commit(Handle, Commit),
+    Commit {
+        handle: Handle,
+        commit: Commit,
+        checksum: bool,
+    },
     Load(Source),
     Call {
         library: LibraryKey,
@@ -45,7 +53,19 @@ pub enum Task {
         arguments: BTreeMap<String, Argument<Handle>>,
         /// Array outputs take the handles from this one on.
         outputs: Handle,
+        checksum: bool,
     },
+}
+
+impl Task {
+    /// As profiles and the status page show it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Commit { .. } => "send",
+            Self::Load(_) => "library",
+            Self::Call { title, .. } => title,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -72,7 +92,7 @@ pub enum Outcome {
     /// Also the whole outcome of a task on every rank but the group's first.
     Nothing,
     Usage(Usage),
-    Committed(Stored),
+    Made(Stored),
     Loaded(LibraryKey, Description),
     Called {
         outputs: Vec<Output<Stored>>,
@@ -97,7 +117,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub fn of(handle: Handle, array: &Array) -> Self {
+    pub fn of(handle: Handle, array: &Array, checksum: Option<String>) -> Self {
         let map = array.row_map().expect("stored arrays are in rows");
         let facts = ArrayFacts {
             dtype: array.dtype,
@@ -105,6 +125,7 @@ impl Stored {
             stored_rows: map.stored_rows(),
             entries: array.entries,
             keys: map.keys.as_ref().map(|keys| keys.spec.clone()),
+            checksum,
         };
         Self {
             handle,

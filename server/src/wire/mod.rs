@@ -12,7 +12,7 @@ mod value;
 pub use auth::{Identity, admit};
 pub use connection::Connection;
 pub use frame::{Header, Limits, Reader, Writer};
-pub use internal::{Command, CommandId, Outcome, Report, Stored, Task, Usage};
+pub use internal::{Command, CommandId, GroupId, Outcome, Report, Stored, Task, Usage};
 pub use link::{Link, Notice, Notices, Reply};
 pub use profile::{Cost, Fetched, Record};
 pub use request::*;

@@ -20,15 +20,20 @@ pub enum Request {
     Close {
         context: ContextId,
     },
+    Ping {
+        context: ContextId,
+    },
     Status,
     Workers,
     Stop,
     Begin(Begin),
     Route(Route),
     Commit(CommitRequest),
-    Locate {
+    Locate(Locate),
+    Label {
         context: ContextId,
         array: String,
+        label: String,
     },
     Free {
         context: ContextId,
@@ -81,6 +86,15 @@ pub struct CommitRequest {
     pub fill: bool,
     #[serde(default)]
     pub sparse: bool,
+    #[serde(default)]
+    pub checksum: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Locate {
+    Id { context: ContextId, array: String },
+    Label { label: String },
 }
 
 #[derive(Debug, Deserialize)]
@@ -91,6 +105,10 @@ pub struct Call {
     pub routine: String,
     #[serde(default)]
     pub arguments: BTreeMap<String, Argument<String>>,
+    #[serde(default)]
+    pub checksum: bool,
+    #[serde(default)]
+    pub alone: bool,
     #[serde(default)]
     pub free: Vec<String>,
 }
@@ -161,6 +179,8 @@ pub struct ArrayFacts {
     pub stored_rows: u64,
     pub entries: Option<u64>,
     pub keys: Option<KeySpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -42,6 +42,7 @@ impl<'a> Commands<'a> {
             Command::Run {
                 id,
                 context,
+                group,
                 ranks,
                 task,
             } => {
@@ -50,13 +51,14 @@ impl<'a> Commands<'a> {
                 _ = self.executor.send(Work::Run {
                     id,
                     context,
+                    group,
                     ranks,
                     task,
                     cancel,
                 });
             }
             Command::Cancel(id) => self.cancel_if(|running| running == id),
-            Command::Leave(context) => _ = self.executor.send(Work::Leave(context)),
+            Command::Leave(group) => _ = self.executor.send(Work::Leave(group)),
             Command::Exit => {
                 self.cancel_if(|_| true);
                 return false;

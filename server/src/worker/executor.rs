@@ -10,13 +10,14 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{AsRaw, Communicator, Group as _};
 
 use super::Worker;
+use super::checksum::checksum;
 use crate::error::{Error, Kind, Result, without_panic};
 use crate::layout;
 use crate::plugins::{Call, Libraries, Returned, Threads};
 use crate::store::{Array, Handle};
 use crate::team::Team;
 use crate::traffic;
-use crate::wire::{CommandId, ContextId, Cost, Outcome, Report, Stored, Task};
+use crate::wire::{CommandId, ContextId, Cost, GroupId, Outcome, Report, Stored, Task};
 
 /// A failed rank tells the client by itself once it has waited this long for its peers.
 const PROMPT: Duration = Duration::from_secs(1);
@@ -31,14 +32,15 @@ pub enum Work {
     Run {
         id: CommandId,
         context: ContextId,
+        group: GroupId,
         ranks: Vec<usize>,
         task: Task,
         cancel: Arc<AtomicBool>,
     },
-    Leave(ContextId),
+    Leave(GroupId),
 }
 
-/// A context's communicators.
+/// The communicators of some ranks of one context.
 struct Group {
     context: ContextId,
     private: SimpleCommunicator,
@@ -68,16 +70,17 @@ impl Executor<'_> {
         let mut groups = HashMap::new();
         for work in queue {
             match work {
-                Work::Leave(context) => _ = groups.remove(&context),
+                Work::Leave(group) => _ = groups.remove(&group),
                 Work::Run {
                     id,
                     context,
+                    group,
                     ranks,
                     task,
                     cancel,
                 } => {
                     let group = groups
-                        .entry(context)
+                        .entry(group)
                         .or_insert_with(|| Group::new(world, context, &ranks));
                     let (result, cost) = self.complete(id, group, task, &cancel);
                     if result.is_err() {
@@ -176,14 +179,22 @@ impl Executor<'_> {
         in_routine: &Cell<bool>,
     ) -> Result<Product> {
         let store = &self.worker.store;
+        let describe = |handle, array: &Array, summed: bool| {
+            let sum = || checksum(team, &store.budget.account("a checksum"), array);
+            Ok(Stored::of(handle, array, summed.then(sum).transpose()?))
+        };
         match task {
-            Task::Commit(handle, commit) => {
+            Task::Commit {
+                handle,
+                commit,
+                checksum,
+            } => {
                 let account = store
                     .budget
                     .account("putting the rows that were sent in order");
                 let array = layout::assemble(team, &account, store.take_upload(handle)?, &commit)?;
                 Ok(Product {
-                    outcome: Outcome::Committed(Stored::of(handle, &array)),
+                    outcome: Outcome::Made(describe(handle, &array, checksum)?),
                     arrays: vec![(handle, array)],
                     compute: Duration::ZERO,
                 })
@@ -210,6 +221,7 @@ impl Executor<'_> {
                 routine,
                 arguments,
                 outputs: first,
+                checksum,
             } => {
                 let reported = Cell::new(Instant::now());
                 let progress = |fraction: f64| {
@@ -242,7 +254,7 @@ impl Executor<'_> {
                 let mut arrays = Vec::new();
                 let mut keep = |array| {
                     let handle = Handle(first.0 + arrays.len() as u64);
-                    let stored = Stored::of(handle, &array);
+                    let stored = describe(handle, &array, checksum)?;
                     arrays.push((handle, array));
                     Ok(stored)
                 };

@@ -1,9 +1,11 @@
 //! What every rank does: holds rows, moves them over sockets, and runs the coordinator's commands.
 
+mod checksum;
 mod commands;
 mod executor;
 mod fetch;
 mod receive;
+mod stretch;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
