@@ -47,31 +47,30 @@ class Server:
     """`mpirun -n RANKS alchemist serve FLAGS`, ready for clients, with its files in `folder`.
 
     If `supervised`, it is `alchemist start --workers RANKS FLAGS`. `process` is that command's
-    Popen, and `pids` are the ranks', in order.
+    Popen, and `pids` are the ranks', in order. `within` is a command that runs the others.
     """
 
-    def __init__(self, folder, ranks, *flags, supervised=False, environment=None):
+    def __init__(self, folder, ranks, *flags, supervised=False, environment=None, within=()):
         self.connection_file = Path(folder) / "connection.json"
         self._log_file = Path(folder) / "server.log"
         self._started = []
+        self._within = within
         if supervised:
             command = ["alchemist", "start", "--workers", ranks]
         else:
             command = ["mpirun", "-n", ranks, "alchemist", "serve"]
+        command = [*within, *command, "--connection-file", self.connection_file, *flags]
         with self._log_file.open("wb") as log:
             self.process = subprocess.Popen(
-                list(map(str, [*command, "--connection-file", self.connection_file, *flags])),
+                list(map(str, command)),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 env=MPI_ENVIRONMENT | dict(os.environ) | (environment or {}),
             )
         try:
-            wait_until(lambda: self.connection_file.exists() or self.process.poll() is not None, 60)
-            assert self.process.poll() is None, f"the server did not start:\n{self.log()}"
+            self.pids = wait_until(self._ask_for_pids, 60)
             self._note_processes()
-            self.pids = self._ask_for_pids()
-            assert self.pids, f"the server does not answer:\n{self.log()}"
         except BaseException:
             self.stop()
             raise
@@ -85,21 +84,29 @@ class Server:
 
     def wait_for_restart(self, seconds=60):
         """Returns once other ranks than `pids` serve, and makes those `pids`."""
-
-        def others():
-            assert self.process.poll() is None, f"the supervisor ended:\n{self.log()}"
-            if not any(map(is_running, self.pids)):
-                time.sleep(0.05)
-                return self._ask_for_pids()
-
-        self.pids = wait_until(others, seconds)
+        wait_until(lambda: not any(map(is_running, self.pids)), seconds)
+        self.pids = wait_until(self._ask_for_pids, seconds)
         self._note_processes()
 
+    def command(self, *words):
+        """Runs `alchemist WORDS` on this server."""
+        command = [*self._within, "alchemist", *words, "--connection-file", self.connection_file]
+        return subprocess.run(command, capture_output=True, text=True, timeout=30)
+
+    def status(self):
+        """As `status --json`, or None while the server does not answer."""
+        result = self.command("status", "--json")
+        return json.loads(result.stdout) if result.returncode == 0 else None
+
     def _ask_for_pids(self):
-        command = ["alchemist", "status", "--json", "--connection-file", self.connection_file]
-        status = subprocess.run(command, capture_output=True, timeout=60)
-        if status.returncode == 0:
-            return [worker["pid"] for worker in json.loads(status.stdout)["workers"]]
+        assert self.process.poll() is None, f"the server ended:\n{self.log()}"
+        if self.connection_file.exists() and (status := self.status()):
+            return [worker["pid"] for worker in status["workers"]]
+
+    def processes(self):
+        """The ids of all that the command has started, and that still run."""
+        self._note_processes()
+        return {p.pid for p in self._started if p.is_running() and is_running(p.pid)}
 
     def log(self):
         """What the command and the ranks have printed so far."""
@@ -110,8 +117,7 @@ class Server:
         if self.process.poll() is None:
             self._note_processes()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                command = ["alchemist", "stop", "--connection-file", self.connection_file]
-                if subprocess.run(command, capture_output=True, timeout=10).returncode == 0:
+                if self.command("stop").returncode == 0:
                     self.process.wait(10)
         for process in self._started:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -122,6 +128,19 @@ class Server:
     def _note_processes(self):
         with contextlib.suppress(psutil.NoSuchProcess):
             self._started += psutil.Process(self.process.pid).children(recursive=True)
+
+
+def run_alchemist(*arguments, ranks=None, **variables):
+    """Runs `alchemist ARGUMENTS` to its end, under mpirun if given `ranks`."""
+    launcher = ["mpirun", "-n", str(ranks)] if ranks else []
+    return subprocess.run(
+        [*launcher, "alchemist", *map(str, arguments)],
+        env=MPI_ENVIRONMENT | os.environ | variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
 
 
 def compile_plugin(source, target, *flags):

@@ -3,6 +3,7 @@
 import hmac
 import json
 import socket
+import ssl
 import struct
 
 import numpy as np
@@ -26,11 +27,18 @@ def prefix(header_length, payload_length):
 
 
 def _connection(server):
-    """The address and the token of a `harness.Server`, or of a client's context's server."""
+    """The address, token and use of TLS of a `harness.Server`, or of a context's server."""
     if isinstance(server, alchemist.Context):
-        return tuple(server._session.address), server._session.connection.token
+        return tuple(server._session.address), server._session.connection.token, False
     found = json.loads(server.connection_file.read_text())
-    return (found["host"], found["port"]), found["token"]
+    return (found["host"], found["port"]), found["token"], "certificate" in found
+
+
+def encrypted(plain):
+    """Starts TLS on a socket, whatever the certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context.wrap_socket(plain)
 
 
 class Link:
@@ -38,11 +46,14 @@ class Link:
 
     def __init__(self, server, worker=None, *, token=None, prove=True):
         self.server = server
-        coordinator, right_token = _connection(server)
+        coordinator, right_token, tls = _connection(server)
         address = (worker["address"], worker["port"]) if worker else coordinator
         self.socket = socket.create_connection(address, timeout=20)
+        if tls:
+            self.socket = encrypted(self.socket)
         self._file = self.socket.makefile("rb")
-        challenge = self.answer()["challenge"]
+        self.greeting = self.answer()
+        challenge = self.greeting["challenge"]
         self.proof = hmac.digest((token or right_token).encode(), challenge.encode(), "sha256")
         if prove:
             try:

@@ -1,6 +1,7 @@
 /* A plugin that uses every callback, rightly and wrongly. */
 #include <alchemist.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -156,6 +157,8 @@ ROUTINE(misbehave) {
     if (job->rank == 0) nanosleep(&(struct timespec){.tv_sec = 22}, NULL);
     return job->agree(job, job->rank ? job->fail(job, ALCHEMIST_INPUT_ERROR, "no") : ALCHEMIST_OK);
   }
+  IF("exit") exit(0);
+  IF("abort") abort();
   IF("crash") *(volatile int *)data = 0;
   if (!strcmp(how, "desert")) MPI_Barrier(MPI_Comm_f2c(job->comm));
   return job->create(job, ALCHEMIST_FLOAT64, 2, shape, &layout, &a);

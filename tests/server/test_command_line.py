@@ -4,26 +4,14 @@ import json
 import os
 import socket
 import stat
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
-from harness import MPI_ENVIRONMENT, Server
-
-
-def run(*arguments, ranks=None, **variables):
-    launcher = ["mpirun", "-n", str(ranks)] if ranks else []
-    return subprocess.run(
-        [*launcher, "alchemist", *map(str, arguments)],
-        env=MPI_ENVIRONMENT | os.environ | variables,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
+from harness import Server
+from harness import run_alchemist as run
 
 
 def test_the_connection_file_is_private_and_its_token_stays_in_it(server):
@@ -125,6 +113,10 @@ def test_a_wrong_token_cannot_stop_a_server(server):
         "serve --connection-file f --memory lots",
         "serve --connection-file f --threads 0",
         "serve --connection-file f --listen host:port",
+        "serve --connection-file f --tls-cert c",
+        "start",
+        "start --connection-file f --workers 0",
+        "start --connection-file f --patience nan",
         "status",
         "config",
         "jar --spark 2",

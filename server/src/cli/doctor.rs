@@ -3,11 +3,10 @@
 use std::fs;
 use std::time::Duration;
 
-use super::{print, remote};
+use super::print;
 use crate::error::Result;
-use crate::launch::{self, PrivateServer};
 use crate::plugins::{Libraries, Source};
-use crate::{installation, size};
+use crate::{installation, launch, size, supervisor};
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -112,17 +111,8 @@ async fn try_launcher() -> Result<String> {
             START_PATIENCE.as_secs()
         )
     };
-    let server = tokio::time::timeout(START_PATIENCE, PrivateServer::start(2, &[]))
-        .await
-        .map_err(late)??;
-    let status = remote::fetch_status(&server.connection).await;
-    server.stop().await;
-    ensure!(
-        status?.workers.len() == 2,
-        Input,
-        "{mpirun} belongs to another MPI, so each rank started alone; put the right one on PATH, \
-         or set ALCHEMIST_MPIRUN"
-    );
+    let trial = tokio::time::timeout(START_PATIENCE, supervisor::trial(2));
+    trial.await.map_err(late)??;
     Ok(format!("{mpirun} starts a server of 2 ranks"))
 }
 

@@ -8,11 +8,12 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tracing::Level;
 
 use crate::error::{Kind, Result};
-use crate::launch::{self, ServeFlags};
-use crate::{block_on, installation};
+use crate::launch::{self, Owner, ServeFlags};
+use crate::{block_on, installation, log, supervisor};
 
 /// A bridge from Spark and Python to MPI.
 #[derive(Parser)]
@@ -24,11 +25,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Launch a server, watch its ranks, and start them again after a crash
+    Start(supervisor::Start),
     /// Run one rank of a server: mpirun -n 4 alchemist serve --connection-file al.json
     Serve {
         /// Where to write the address and the token, once every worker is ready
-        #[arg(long, value_name = "F")]
-        connection_file: PathBuf,
+        #[arg(long, value_name = "F", required_unless_present = "supervised")]
+        connection_file: Option<PathBuf>,
+        /// How many ranks the supervisor has launched
+        #[arg(long, hide = true, conflicts_with = "connection_file")]
+        supervised: Option<usize>,
         #[command(flatten)]
         flags: ServeFlags,
     },
@@ -76,24 +82,20 @@ fn print(line: impl std::fmt::Display) {
     _ = writeln!(std::io::stdout(), "{line}");
 }
 
-fn start_log() {
-    let level = std::env::var("ALCHEMIST_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok());
-    let log = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false);
-    log.with_max_level(level.unwrap_or(tracing::Level::INFO))
-        .init();
-}
-
 /// Says whether the command succeeded, if it has printed why not.
-fn execute(command: Command) -> Result<bool> {
+fn execute(command: Command, given: &ArgMatches) -> Result<bool> {
     match command {
         Command::Serve {
             connection_file,
+            supervised,
             flags,
-        } => launch::serve(&connection_file, &flags)?,
+        } => {
+            let owner = connection_file
+                .map(Owner::Itself)
+                .or(supervised.map(Owner::Supervisor));
+            launch::serve(owner.expect("one of them is required"), &flags)?;
+        }
+        Command::Start(start) => block_on(supervisor::start(start, given))?,
         Command::Status { server, json } => block_on(remote::status(&server.connection()?, json))?,
         Command::Stop(server) => block_on(remote::stop(&server.connection()?))?,
         Command::Doctor => return Ok(doctor::examine()),
@@ -110,19 +112,25 @@ fn execute(command: Command) -> Result<bool> {
                 .collect();
             print(flags.join(" "));
         }
-        Command::Launch { arguments } => return Ok(block_on(launch::launch(arguments))),
+        Command::Launch { arguments } => block_on(supervisor::launch(arguments))?,
     }
     Ok(true)
 }
 
 pub fn run() -> ExitCode {
-    let Cli { command } = Cli::parse();
-    start_log();
-    match execute(command) {
+    let given = Cli::command().get_matches();
+    let Cli { command } = Cli::from_arg_matches(&given).unwrap_or_else(|error| error.exit());
+    let is_server = matches!(command, Command::Serve { .. } | Command::Start(_));
+    log::start(if is_server { Level::INFO } else { Level::WARN });
+    match execute(
+        command,
+        given.subcommand().map_or(&given, |(_, given)| given),
+    ) {
         Ok(true) => return ExitCode::SUCCESS,
         Ok(false) => {}
-        // Another rank has the error, and prints it.
+        // Another process has the error, and prints it.
         Err(error) if error.kind == Kind::Stopped => {}
+        Err(error) if is_server => tracing::error!("{error}"),
         Err(error) => eprintln!("alchemist: {error}"),
     }
     ExitCode::FAILURE

@@ -1,7 +1,7 @@
 //! `alchemist status` and `alchemist stop`, which talk to a running server.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use clap::CommandFactory;
@@ -10,10 +10,12 @@ use tokio::time::{sleep, timeout};
 
 use super::print;
 use crate::error::{Error, Kind, Result};
-use crate::size;
 use crate::wire::{Connection, Done, Link, Status, WorkerFacts, WorkerStatus, Workers};
+use crate::{size, supervisor};
 
 const PATIENCE: Duration = Duration::from_secs(20);
+/// A supervisor's longest pause, and a start.
+const RESTART: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 pub struct Named {
@@ -54,19 +56,15 @@ async fn patiently<T>(what: &str, work: impl Future<Output = Result<T>>) -> Resu
     timeout(PATIENCE, work).await.map_err(late)?
 }
 
-pub async fn fetch_status(connection: &Connection) -> Result<Status> {
-    patiently("answer", async {
+pub async fn status(connection: &Connection, json: bool) -> Result<()> {
+    let ask = async {
         connection
             .link()
             .await?
             .ask(&json!({ "op": "status" }))
             .await
-    })
-    .await
-}
-
-pub async fn status(connection: &Connection, json: bool) -> Result<()> {
-    let status = fetch_status(connection).await?;
+    };
+    let status: Status = patiently("answer", ask).await?;
     if json {
         print(format_args!("{:#}", json!(status)));
         return Ok(());
@@ -104,8 +102,16 @@ pub async fn status(connection: &Connection, json: bool) -> Result<()> {
 }
 
 pub async fn stop(connection: &Connection) -> Result<()> {
+    if let Some(supervisor) = supervisor::dismiss(&connection.token).await {
+        // It exits after its last rank.
+        return patiently("stop", async {
+            until_exited(&[supervisor]).await;
+            Ok(())
+        })
+        .await;
+    }
+    let mut links = vec![link_once_back(connection).await?];
     // Unlike the status, this needs no answer from a worker, which might be stuck.
-    let mut links = vec![connection.link().await?];
     let Workers { workers } =
         patiently("answer", links[0].ask(&json!({ "op": "workers" }))).await?;
     let host = crate::launch::host_name();
@@ -115,7 +121,7 @@ pub async fn stop(connection: &Connection) -> Result<()> {
     // A rank's links close as its process ends. One that cannot be reached from here is ended by
     // its launcher with the rest.
     for WorkerFacts { address, .. } in distant {
-        links.extend(Link::open(&address.address, address.port, &connection.token).await);
+        links.extend(connection.link_to(&address.address, address.port).await);
     }
     let pids: Vec<_> = local
         .iter()
@@ -134,9 +140,7 @@ pub async fn stop(connection: &Connection) -> Result<()> {
         for link in &mut links {
             link.reader.drain().await;
         }
-        while pids.iter().any(|&pid| is_running(pid)) {
-            sleep(Duration::from_millis(5)).await;
-        }
+        until_exited(&pids).await;
         // An exited rank is listed until its launcher collects it, which takes a moment at most.
         let collected = async {
             while pids.iter().any(|&pid| state(pid).is_some()) {
@@ -147,6 +151,29 @@ pub async fn stop(connection: &Connection) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+/// Out of the supervisor's reach, a server that is between jobs must be waited for.
+async fn link_once_back(connection: &Connection) -> Result<Link> {
+    let began = Instant::now();
+    loop {
+        match connection.link().await {
+            Err(error)
+                if error.kind == Kind::Lost
+                    && connection.supervised
+                    && began.elapsed() < RESTART =>
+            {
+                sleep(Duration::from_millis(100)).await;
+            }
+            linked => return linked,
+        }
+    }
+}
+
+async fn until_exited(pids: &[u32]) {
+    while pids.iter().any(|&pid| is_running(pid)) {
+        sleep(Duration::from_millis(5)).await;
+    }
 }
 
 /// The kernel's letter for the state of a process, if there is one and it is a server's.

@@ -13,14 +13,15 @@ use super::uploads::Router;
 use crate::error::{Error, Result};
 use crate::store::Handle;
 use crate::wire::{
-    Address, Command, CommandId, ContextId, Done, Limits, Link, Outcome, Process, Report, Usage,
+    Address, Command, CommandId, ContextId, Done, Link, Loss, Outcome, Patience, Process, Report,
+    Usage,
 };
 
 /// Why the server ends.
 #[derive(Clone, Copy, Debug)]
 pub enum Ending {
     Stopped,
-    Lost { rank: usize },
+    Lost { rank: usize, loss: Loss },
 }
 
 /// One worker's commands.
@@ -72,10 +73,17 @@ impl Ending {
     pub fn error(self) -> Error {
         match self {
             Self::Stopped => error!(Lost, "the server was stopped"),
-            Self::Lost { rank } => error!(
-                Lost,
-                "worker {rank} died, and the server with it; start it again"
-            ),
+            Self::Lost { rank, loss } => {
+                let how = if loss == Loss::Silent {
+                    "fell silent"
+                } else {
+                    "died"
+                };
+                error!(
+                    Lost,
+                    "worker {rank} {how}, and the server's arrays are lost"
+                )
+            }
         }
     }
 }
@@ -135,19 +143,26 @@ impl Pool {
     }
 
     /// Serves a worker's link for as long as it lasts.
-    pub async fn join(&self, mut link: Link, address: Address, process: Process) {
+    pub async fn join(
+        &self,
+        mut link: Link,
+        patience: Patience,
+        address: Address,
+        process: Process,
+    ) {
         let rank = address.rank;
         let queue = match self.seat(address, process) {
             Ok(queue) => queue,
             Err(error) => return link.refuse(error).await,
         };
         _ = link.reply(Ok(Done {})).await;
-        let Link { mut reader, writer } = link;
-        tokio::spawn(writer.forward(queue));
-        while let Ok(Some(report)) = reader.next(Limits::SERVER).await {
+        let hear = |report| {
             self.hear(rank, report);
+            true
+        };
+        if let Err(loss) = link.converse(patience, queue, hear).await {
+            self.end(Ending::Lost { rank, loss });
         }
-        self.end(Ending::Lost { rank });
     }
 
     /// Takes in the worker of this process, which needs no link, and gives its commands.

@@ -12,7 +12,7 @@ use super::activity::{Waiting, Watch};
 use super::context::{self, Context};
 use super::group::{Group, Held};
 use crate::error::{Error, Kind, Result};
-use crate::wire::{Command, Notice, Notices, Outcome, Record, Report, Task};
+use crate::wire::{Command, Notices, Outcome, Record, Report, Task};
 
 /// A task, and how to run it.
 pub struct Errand {
@@ -75,6 +75,9 @@ impl Context {
                 turns.push(turn.clone().lock_owned().await);
             }
         }
+        if let Some(notices) = errand.notices.as_ref().filter(|_| errand.alone) {
+            notices.started().await;
+        }
         turns
     }
 
@@ -109,7 +112,7 @@ impl Context {
                 Some((_, Report::Progress(_, fraction))) => {
                     watch.progress(fraction);
                     if let Some(notices) = &errand.notices {
-                        _ = notices.send(Notice::Progress(fraction));
+                        notices.progress(fraction);
                     }
                 }
                 Some((_, Report::Failing(_, error))) => {

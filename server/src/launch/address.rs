@@ -66,6 +66,13 @@ pub struct Leader {
 }
 
 impl Listen {
+    pub fn on_port(self, port: Option<u16>) -> Self {
+        Self {
+            port: port.unwrap_or(self.port),
+            ..self
+        }
+    }
+
     pub fn bind_leader(&self) -> Result<(TcpListener, Leader)> {
         let Self { host, port } = self;
         let refused = |cause| {
@@ -87,6 +94,10 @@ impl Listen {
 }
 
 impl Leader {
+    pub fn is_on_loopback(&self) -> bool {
+        self.bound.is_loopback()
+    }
+
     /// Listens on a free port: on rank 0's address, or from another host on the interface that
     /// leads there.
     pub fn bind_follower(&self, rank: usize, same_host: bool) -> Result<(TcpListener, Address)> {

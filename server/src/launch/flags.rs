@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::plugins::Libraries;
 use crate::size;
 use crate::store::DataFolders;
+use crate::wire::{Certificate, Identity, Patience};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct ServeFlags {
@@ -31,9 +32,31 @@ pub struct ServeFlags {
     /// The folder for saved and spilled arrays, which is made if it is missing [default: none]
     #[arg(long, value_name = "D")]
     pub state_dir: Option<PathBuf>,
+    /// Encrypt every link, with a certificate that is made at the start and pinned through the
+    /// connection file
+    #[arg(long)]
+    pub tls: bool,
+    /// Encrypt with this certificate chain instead, in PEM
+    #[arg(long, value_name = "F", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM
+    #[arg(long, value_name = "F", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// How long a worker or a client's host may be silent before it counts as dead
+    #[arg(long, value_name = "SECONDS", default_value = "20")]
+    pub patience: Patience,
 }
 
 impl ServeFlags {
+    /// That of a new server.
+    pub fn identity(&self) -> Result<Identity> {
+        Ok(Identity::random(match (&self.tls_cert, &self.tls_key) {
+            (Some(chain), Some(key)) => Some(Certificate::read(chain, key)?),
+            _ if self.tls => Some(Certificate::make(super::host_name())?),
+            _ => None,
+        }))
+    }
+
     /// Fails if a folder cannot be used on this host. It makes the state folder.
     pub fn check_folders(&self) -> Result<()> {
         Libraries::new(&self.library_dir)?;

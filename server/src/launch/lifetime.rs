@@ -9,11 +9,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::sleep;
 
+use super::crash;
+use super::supervision::{Fault, Note, Place, is_supervised};
 use crate::coordinator::{Ending, Pool};
-use crate::error::Result;
 use crate::listener::{self, Services};
 use crate::size;
-use crate::wire::{Address, Command, Connection, Done, Limits, Link, Process, Report};
+use crate::wire::{Address, Command, Done, Loss, Process, Report};
 use crate::worker::{Commands, Work};
 
 /// How long a stop waits for a routine to notice.
@@ -32,7 +33,17 @@ fn exit(status: i32) -> ! {
 
 /// Ends the server after a fault that it cannot get over.
 pub fn abandon(reason: &str) -> ! {
-    tracing::error!("the server ends: {reason}");
+    crash::report(format!("gave up ({reason})"));
+    exit(1)
+}
+
+/// Ends this rank, because another is gone.
+async fn follow_out(worker: usize, loss: Loss) -> ! {
+    // A supervisor sees the link of a dead rank close, and only it knows which closed first.
+    if loss == Loss::Silent || !is_supervised() {
+        Fault::of_lost(worker, loss).report();
+    }
+    sleep(LAST_WORDS).await;
     exit(1)
 }
 
@@ -55,8 +66,8 @@ pub struct Rank {
     pub services: Arc<Services>,
     pub address: Address,
     pub process: Process,
-    pub connection: Connection,
-    pub file: PathBuf,
+    /// The connection file, unless a supervisor writes it.
+    pub file: Option<PathBuf>,
 }
 
 impl Rank {
@@ -69,11 +80,19 @@ impl Rank {
     ) {
         let listener = tokio::net::TcpListener::from_std(listener).expect("it is non-blocking");
         tokio::spawn(listener::accept(listener, self.services.clone()));
-        let (services, signalled) = (self.services.clone(), termination());
-        tokio::spawn(async move {
-            signalled.await;
-            services.worker.report(Report::Signalled);
-        });
+        let services = self.services.clone();
+        if self.file.is_some() {
+            let signalled = termination();
+            tokio::spawn(async move {
+                signalled.await;
+                services.worker.report(Report::Signalled);
+            });
+        } else {
+            tokio::spawn(async move {
+                services.orphaned.notified().await;
+                exit(1)
+            });
+        }
         let budget = self.services.worker.store.budget.clone();
         tokio::spawn(async move {
             loop {
@@ -82,11 +101,8 @@ impl Rank {
             }
         });
         let follow = async {
-            if let Err(cause) = self.follow(reports, work).await {
-                abandon(&format!(
-                    "worker {} lost the coordinator: {cause}",
-                    self.address.rank
-                ));
+            if let Err(loss) = self.follow(reports, work).await {
+                follow_out(0, loss).await;
             }
         };
         let lead = async {
@@ -103,60 +119,62 @@ impl Rank {
         exit(0);
     }
 
-    /// Carries out commands until the one to exit. An error means that the coordinator is gone.
-    async fn follow(&self, reports: UnboundedReceiver<Report>, work: Sender<Work>) -> Result<()> {
-        let mut commands = Commands::new(&self.services.worker, work);
+    /// Carries out commands until the one to exit, or until the coordinator is lost.
+    async fn follow(
+        &self,
+        reports: UnboundedReceiver<Report>,
+        work: Sender<Work>,
+    ) -> Result<(), Loss> {
+        let Services {
+            worker,
+            coordinator,
+            connection,
+            patience,
+            ..
+        } = &*self.services;
+        let mut commands = Commands::new(worker, work);
         let (address, process) = (self.address.clone(), self.process.clone());
-        if let Some(coordinator) = &self.services.coordinator {
-            let mut queue = coordinator.pool.join_here(reports, address, process)?;
-            while let Some(command) = queue.recv().await {
-                if !commands.obey(Arc::unwrap_or_clone(command)) {
-                    return Ok(());
-                }
-            }
-        } else {
-            let mut link = self.connection.link().await?;
-            let join = json!({ "op": "join", "worker": address, "process": process });
-            let Done {} = link.ask(&join).await?;
-            let Link { mut reader, writer } = link;
-            tokio::spawn(writer.forward(reports));
-            while let Some(command) = reader.next(Limits::SERVER).await? {
-                if !commands.obey(command) {
-                    return Ok(());
-                }
-            }
+        if let Some(coordinator) = coordinator {
+            let queue = coordinator.pool.join_here(reports, address, process);
+            let mut queue = queue.unwrap_or_else(|error| abandon(&error.message));
+            while let Some(command) = queue.recv().await
+                && commands.obey(Arc::unwrap_or_clone(command))
+            {}
+            return Ok(());
         }
-        Err(error!(Lost, "it closed its link"))
+        let join = json!({ "op": "join", "worker": address, "process": process });
+        let joined = async {
+            let mut link = connection.link().await?;
+            link.ask(&join).await.map(|Done {}| link)
+        };
+        let link = joined.await.unwrap_or_else(|error| abandon(&error.message));
+        link.converse(*patience, reports, |command| commands.obey(command))
+            .await
     }
 
     async fn lead(&self, pool: &Pool) {
-        let Self {
-            connection,
-            file,
-            process,
-            ..
-        } = self;
+        let connection = &self.services.connection;
+        let (host, port) = (connection.host.clone(), connection.port);
         pool.complete().await;
-        if let Err(error) = connection.write(file) {
+        if let Some(Err(error)) = self.file.as_ref().map(|file| connection.write(file)) {
             abandon(&error.message);
         }
         tracing::info!(
             workers = pool.size(),
-            threads = process.threads,
-            memory = %size::show(process.memory_limit),
-            "ready at {}:{}; clients connect with {}",
-            connection.host,
-            connection.port,
-            file.display()
+            threads = self.process.threads,
+            memory = size::show(self.process.memory_limit),
+            tls = connection.certificate.is_some(),
+            "ready at {host}:{port}"
         );
+        Note::Ready(Place { host, port }).send();
         let ending = pool.ended().await;
-        connection.remove(file);
+        self.file.iter().for_each(|file| connection.remove(file));
         match ending {
-            Ending::Stopped => pool.send(&(0..pool.size()).collect::<Vec<_>>(), Command::Exit),
-            Ending::Lost { rank } => {
-                sleep(LAST_WORDS).await;
-                abandon(&format!("worker {rank} died"));
+            Ending::Stopped => {
+                Note::Stopping.send();
+                pool.send(&(0..pool.size()).collect::<Vec<_>>(), Command::Exit);
             }
+            Ending::Lost { rank, loss } => follow_out(rank, loss).await,
         }
     }
 }

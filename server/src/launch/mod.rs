@@ -1,17 +1,21 @@
-//! Starts and ends servers.
+//! Starts and ends one rank.
 
 mod address;
+mod claim;
+mod crash;
 mod environment;
 mod flags;
 mod lifetime;
-mod private;
 mod resources;
 mod serve;
 mod storage;
+mod supervision;
 
 pub use address::host_name;
+pub use claim::{check_unclaimed, supervisor_socket};
 pub use environment::set_thread_variables;
 pub use flags::ServeFlags;
-pub use private::{PrivateServer, launch};
+pub use lifetime::termination;
 pub use resources::{host_memory, usable_cores};
-pub use serve::serve;
+pub use serve::{Owner, serve};
+pub use supervision::{Fault, Handover, Note, Place};

@@ -1,25 +1,35 @@
 //! `alchemist serve`: brings one rank up, and runs its MPI thread.
 
 use std::net::TcpListener;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
 
 use mpi::Threading;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
 
 use super::address::Leader;
 use super::lifetime::{Rank, abandon};
 use super::resources::{self, Resources};
-use super::{ServeFlags, environment, storage};
+use super::supervision::{Handover, Note, accept_supervision};
+use super::{ServeFlags, check_unclaimed, crash, environment, storage};
 use crate::coordinator::Coordinator;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::listener::Services;
 use crate::plugins::Libraries;
 use crate::store::Store;
 use crate::team::Team;
-use crate::wire::{Address, Connection, Identity, Process};
+use crate::wire::{Address, Certificate, Connection, Identity, Process};
 use crate::worker::{Executor, Worker};
+
+/// Who tells clients of the server.
+pub enum Owner {
+    /// Rank 0, in this connection file.
+    Itself(PathBuf),
+    /// It asked the launcher for this many ranks.
+    Supervisor(usize),
+}
 
 /// What a rank has once all have started.
 struct Started {
@@ -32,7 +42,22 @@ struct Started {
     identity: Identity,
 }
 
-pub fn serve(connection_file: &Path, flags: &ServeFlags) -> Result<()> {
+pub fn serve(owner: Owner, flags: &ServeFlags) -> Result<()> {
+    if matches!(owner, Owner::Itself(_)) {
+        return run(owner, flags);
+    }
+    accept_supervision();
+    // A suspended rank must wake to see that it is alone.
+    _ = nix::sys::prctl::set_pdeathsig(Signal::SIGCONT);
+    run(owner, flags).map_err(|error| {
+        if error.kind != Kind::Stopped {
+            Note::Refused(error).send();
+        }
+        error!(Stopped, "the supervisor has been told")
+    })
+}
+
+fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
     // SAFETY: the process has no other thread yet.
     unsafe { environment::prepare_mpi() };
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
@@ -48,6 +73,7 @@ pub fn serve(connection_file: &Path, flags: &ServeFlags) -> Result<()> {
     let (world, never) = (universe.world(), AtomicBool::new(false));
     let team = Team::new(&world, &never, &|_, _| ());
     let (rank, ranks) = (team.rank(), team.size());
+    crate::log::set_rank(rank);
     let Started {
         resources,
         libraries,
@@ -56,20 +82,33 @@ pub fn serve(connection_file: &Path, flags: &ServeFlags) -> Result<()> {
         address,
         leader,
         identity,
-    } = team.agree(start(&team, connection_file, flags))?;
+    } = team.agree(start(&team, &owner, flags))?;
     let Resources {
         threads, memory, ..
     } = resources;
     // SAFETY: the only other threads are MPI's own, which read the environment while MPI starts.
     unsafe { environment::set_thread_variables(threads.each) };
 
-    let connection = Connection::new(
-        leader.address.address,
-        leader.address.port,
-        identity.token.clone(),
-    );
+    let file = match owner {
+        Owner::Itself(file) => Some(file),
+        Owner::Supervisor(_) => None,
+    };
+    let Address {
+        address: host,
+        port,
+        ..
+    } = leader.address;
+    let connection = Connection::new(host, port, &identity, file.is_none())?;
     let (report, reports) = tokio::sync::mpsc::unbounded_channel();
     let services = Arc::new(Services {
+        connection,
+        tls: identity
+            .certificate
+            .as_ref()
+            .map(Certificate::acceptor)
+            .transpose()?,
+        patience: flags.patience,
+        orphaned: Default::default(),
         coordinator: (rank == 0).then(|| Coordinator::new(ranks, identity.incarnation.clone())),
         worker: Worker::new(rank, identity, store, report),
     });
@@ -83,19 +122,18 @@ pub fn serve(connection_file: &Path, flags: &ServeFlags) -> Result<()> {
         services: services.clone(),
         address,
         process,
-        connection,
-        file: connection_file.into(),
+        file,
     };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads.each.clamp(2, 8))
         .enable_all()
         .build();
     let runtime = runtime.map_err(|cause| error!(Memory, "cannot start threads: {cause}"))?;
+    _ = crash::report_crashes();
     runtime.spawn(sockets.live(listener, reports, work));
     // The sockets stay open until the process has ended, which is what `stop` waits for.
     std::mem::forget(runtime);
 
-    let _span = tracing::info_span!("worker", rank).entered();
     Executor {
         worker: &services.worker,
         libraries,
@@ -107,16 +145,42 @@ pub fn serve(connection_file: &Path, flags: &ServeFlags) -> Result<()> {
 }
 
 /// Collective.
-fn start(team: &Team, connection_file: &Path, flags: &ServeFlags) -> Result<Started> {
+fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
+    if let Owner::Supervisor(asked) = *owner {
+        ensure!(
+            team.size() == asked,
+            Input,
+            "{asked} ranks were launched, but this job has {}: the launcher may belong to another \
+             MPI; put the right one on PATH, or set ALCHEMIST_MPIRUN",
+            team.size()
+        );
+    }
     let resources = resources::share(team, flags)?;
     let (mut listener, mut announcement) = (None, Vec::new());
     if team.rank() == 0 {
         // Rank 0 checks first, so that a mistake that all would find is reported once.
         flags.check_folders()?;
-        check_unclaimed(connection_file)?;
-        let (bound, leader) = flags.listen.clone().unwrap_or_default().bind_leader()?;
-        announcement =
-            serde_json::to_vec(&(leader, Identity::random())).expect("it has only string keys");
+        let Handover { identity, place } = match owner {
+            Owner::Supervisor(_) => Handover::receive()?,
+            Owner::Itself(file) => {
+                crate::block_on(check_unclaimed(file))?;
+                Handover {
+                    identity: flags.identity()?,
+                    place: None,
+                }
+            }
+        };
+        let listen = flags.listen.clone().unwrap_or_default();
+        let (bound, leader) = listen
+            .on_port(place.map(|place| place.port))
+            .bind_leader()?;
+        if identity.certificate.is_none() && !leader.is_on_loopback() {
+            tracing::warn!(
+                "listening beyond loopback without TLS, so others on the network can read and \
+                 change what clients send; pass --tls"
+            );
+        }
+        announcement = serde_json::to_vec(&(leader, identity)).expect("it has only string keys");
         listener = Some(bound);
     }
     let announcement = &team.exchange(&vec![announcement; team.size()])?[0];
@@ -142,34 +206,4 @@ fn start(team: &Team, connection_file: &Path, flags: &ServeFlags) -> Result<Star
         leader,
         identity,
     })
-}
-
-/// Refuses to take the file of a server that still runs, which nothing could then reach or stop.
-/// Nor does it replace other data. A dead server's file is removed, so that clients wait for the
-/// new one.
-fn check_unclaimed(file: &Path) -> Result<()> {
-    let Some(found) = file
-        .metadata()
-        .ok()
-        .filter(|found| !found.is_file() || found.len() > 0)
-    else {
-        return Ok(());
-    };
-    let connection =
-        (found.is_file() && found.len() < 1 << 16).then(|| Connection::read(file).ok());
-    let connection = connection.flatten().ok_or_else(|| {
-        let name = file.display();
-        error!(
-            Input,
-            "{name} exists and is not a connection file; remove it, or choose another"
-        )
-    })?;
-    ensure!(
-        crate::block_on(connection.link()).is_err(),
-        Input,
-        "a running server owns {}; stop it, or choose another --connection-file",
-        file.display()
-    );
-    connection.remove(file);
-    Ok(())
 }

@@ -1,18 +1,21 @@
 //! Accepts a rank's links, and admits those that prove the token.
 
+mod relay;
 mod requests;
 mod session;
+mod watched;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Notify, Semaphore, oneshot};
+use tokio_rustls::TlsAcceptor;
 
 use crate::coordinator::Coordinator;
 use crate::error::Kind;
-use crate::wire::{self, Done, Link};
+use crate::wire::{self, Connection, Done, Link, Patience};
 use crate::worker::Worker;
 
 const MAX_STRANGERS: usize = 256;
@@ -23,6 +26,12 @@ pub struct Services {
     pub worker: Worker,
     /// On rank 0.
     pub coordinator: Option<Coordinator>,
+    /// How this rank reaches the others.
+    pub connection: Connection,
+    pub tls: Option<TlsAcceptor>,
+    pub patience: Patience,
+    /// Notified when the supervisor's link ends.
+    pub orphaned: Notify,
 }
 
 struct Door {
@@ -57,7 +66,7 @@ pub async fn accept(listener: TcpListener, services: Arc<Services>) {
                 if strangers.len() > MAX_STRANGERS + workers {
                     strangers.pop_first();
                 }
-                tokio::spawn(door.clone().serve(Link::new(stream), number, evicted));
+                tokio::spawn(door.clone().serve(stream, number, evicted));
             }
             Err(cause) => {
                 tracing::warn!("cannot accept a link: {cause}");
@@ -68,9 +77,26 @@ pub async fn accept(listener: TcpListener, services: Arc<Services>) {
 }
 
 impl Door {
-    async fn serve(self: Arc<Self>, mut link: Link, number: u64, evicted: oneshot::Receiver<()>) {
+    async fn serve(
+        self: Arc<Self>,
+        stream: TcpStream,
+        number: u64,
+        evicted: oneshot::Receiver<()>,
+    ) {
         let admission = async {
-            let place = wire::admit(&mut link, &self.services.worker.identity)
+            let Services {
+                worker,
+                tls,
+                patience,
+                ..
+            } = &*self.services;
+            _ = stream.set_nodelay(true);
+            let mut link = match tls {
+                Some(acceptor) => Link::accept_tls(stream, acceptor).await?,
+                None => Link::plain(stream),
+            };
+            link.probe_when_idle(*patience);
+            let place = wire::admit(&mut link, &worker.identity, *patience)
                 .await
                 .and_then(|()| {
                     self.places.try_acquire().map_err(|_| {

@@ -45,7 +45,12 @@ pub async fn answer<'a>(
             path,
         } => Header::ok(coordinator.library(context, &name, path).await?),
         Request::Call(call) => coordinator.call(call, notices).await?,
-        Request::Put(_) | Request::Get(_) | Request::Keep | Request::Join { .. } => {
+        Request::Put(_)
+        | Request::Get(_)
+        | Request::Keep
+        | Request::Join { .. }
+        | Request::Relay { .. }
+        | Request::Watch => {
             unreachable!("answered by the worker")
         }
     }))

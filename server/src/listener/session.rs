@@ -1,11 +1,9 @@
 //! Answers the requests of one admitted link, in turn.
 
-use tokio::sync::mpsc;
-
-use super::{Services, requests};
+use super::{Services, relay, requests, watched};
 use crate::coordinator::{Coordinator, Lifeline};
-use crate::error::{Error, Kind, Result};
-use crate::wire::{Done, Header, Limits, Link, Notices, Request};
+use crate::error::{Kind, Result};
+use crate::wire::{Done, Header, Limits, Link, Request};
 use crate::worker::{self, Receiver};
 
 struct Session<'a> {
@@ -21,25 +19,33 @@ pub async fn serve(mut link: Link, services: &Services) {
         contexts: Vec::new(),
     };
     let error = loop {
-        let answered = match (
-            link.reader.next(Limits::CLIENT).await,
-            &services.coordinator,
-        ) {
-            (Ok(None), _) => return,
-            (Ok(Some(Request::Join { worker, process })), Some(coordinator)) => {
-                return coordinator.pool.join(link, worker, process).await;
+        let request = match link.reader.next(Limits::CLIENT).await {
+            Ok(Some(request)) => request,
+            Ok(None) => return,
+            Err(error) => break error,
+        };
+        if link.reader.unread() > 0 && !matches!(request, Request::Put(_)) {
+            break error!(Protocol, "only 'put' takes a payload");
+        }
+        // The first three give the link another use.
+        let answered = match (request, &services.coordinator) {
+            (Request::Join { worker, process }, Some(coordinator)) => {
+                let pool = &coordinator.pool;
+                return pool.join(link, services.patience, worker, process).await;
             }
-            (Ok(Some(request)), _) => session.answer(request, &mut link).await,
-            (Err(error), _) => Err(error),
+            (Request::Watch, _) => return watched::serve(link, services).await,
+            (Request::Relay { rank }, Some(coordinator)) if rank != 0 => {
+                let reach = |_| relay::reach(services, coordinator, rank);
+                match link.writer.attend(services.patience, reach).await {
+                    Ok(onward) => return relay::carry(link, onward).await,
+                    Err(error) => Err(error),
+                }
+            }
+            (request, _) => session.answer(request, &mut link).await,
         };
         match answered {
             Ok(()) => {}
-            Err(
-                error @ Error {
-                    kind: Kind::Protocol | Kind::Lost,
-                    ..
-                },
-            ) => break error,
+            Err(error) if matches!(error.kind, Kind::Protocol | Kind::Lost) => break error,
             Err(error) => _ = link.reply(Err::<(), _>(error)).await,
         }
     };
@@ -50,47 +56,53 @@ pub async fn serve(mut link: Link, services: &Services) {
 impl<'a> Session<'a> {
     /// Sends the answer, or returns the error to send.
     async fn answer(&mut self, request: Request, link: &mut Link) -> Result<()> {
-        let worker = &self.services.worker;
-        let bare = link.reader.unread() == 0 || matches!(request, Request::Put(_));
-        ensure!(bare, Protocol, "only 'put' takes a payload");
+        let Services {
+            worker, patience, ..
+        } = self.services;
+        if matches!(request, Request::Open { .. }) {
+            link.probe_when_busy(*patience);
+        }
+        let Link { reader, writer, .. } = link;
         let answer = match request {
-            Request::Put(put) => self
-                .receiver
-                .put(&put, &mut link.reader)
-                .await?
-                .map(Header::ok),
-            Request::Get(get) => return worker::get(worker, &get, &mut link.writer).await,
+            Request::Put(put) => {
+                let receive = self.receiver.put(&put, reader);
+                writer.attend(*patience, |_| receive).await?.map(Header::ok)
+            }
+            Request::Get(get) => return worker::get(worker, &get, writer).await,
             Request::Keep => {
                 self.receiver.keep();
                 None
             }
+            // This is a link to worker 0 already.
+            Request::Relay { .. } => self.coordinator().map(|_| None)?,
             request => {
-                let (notices, mut noticed) = mpsc::unbounded_channel();
-                let mut work = std::pin::pin!(self.coordinate(request, notices));
-                loop {
+                let (coordinator, contexts) = (self.coordinator()?, &mut self.contexts);
+                let coordinate = |notices| async {
+                    let answer = async {
+                        // After a restart, clients may be here before the workers.
+                        coordinator.pool.complete().await;
+                        requests::answer(coordinator, request, notices, contexts).await
+                    };
                     tokio::select! {
                         biased;
-                        Some(notice) = noticed.recv() => link.writer.send(&Header::of(&notice)).await?,
-                        answer = &mut work => break answer?,
-                        () = link.reader.closed() => return Err(error!(Lost, "it was cancelled")),
+                        answer = answer => answer,
+                        () = reader.closed() => Err(error!(Lost, "it was cancelled")),
                     }
-                }
+                };
+                writer.attend(*patience, coordinate).await?
             }
         };
-        link.writer
+        writer
             .send(&answer.unwrap_or_else(|| Header::ok(Done {})))
             .await
     }
 
-    async fn coordinate(&mut self, request: Request, notices: Notices) -> Result<Option<Header>> {
-        let misdirected = || {
+    fn coordinator(&self) -> Result<&'a Coordinator> {
+        self.services.coordinator.as_ref().ok_or_else(|| {
             error!(
                 Protocol,
                 "this request is for the coordinator, at the connection file's address"
             )
-        };
-        let coordinator: &'a Coordinator =
-            self.services.coordinator.as_ref().ok_or_else(misdirected)?;
-        requests::answer(coordinator, request, notices, &mut self.contexts).await
+        })
     }
 }

@@ -1,30 +1,37 @@
 //! The proof of the token, with which every link begins.
 
-use std::time::Duration;
-
 use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 use tokio::net::TcpStream;
-use tokio::time::timeout;
 
-use super::{Done, Limits, Link};
+use super::{Certificate, Connection, Done, Limits, Link, Patience};
 use crate::error::Result;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const PROOF: Patience = Patience(10.0);
 
 /// What all ranks of one start of the server share. It has no `Debug`, to keep it out of logs.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Identity {
     pub token: String,
     pub incarnation: String,
+    pub certificate: Option<Certificate>,
 }
 
 impl Identity {
-    pub fn random() -> Self {
+    pub fn random(certificate: Option<Certificate>) -> Self {
         Self {
             token: random_hex::<32>(),
             incarnation: random_hex::<8>(),
+            certificate,
+        }
+    }
+
+    /// For the next start of the same server.
+    pub fn reborn(&self) -> Self {
+        Self {
+            incarnation: random_hex::<8>(),
+            ..self.clone()
         }
     }
 }
@@ -40,6 +47,7 @@ struct Greeting {
     challenge: String,
     incarnation: String,
     version: String,
+    patience: Patience,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +67,7 @@ fn signed(token: &str, challenge: &str) -> Hmac<Sha256> {
 
 /// The server's side: succeeds once the peer has proved that it holds the token. The caller then
 /// answers, or refuses for a reason of its own.
-pub async fn admit(link: &mut Link, identity: &Identity) -> Result<()> {
+pub async fn admit(link: &mut Link, identity: &Identity, patience: Patience) -> Result<()> {
     let challenge = random_hex::<16>();
     let expected = signed(&identity.token, &challenge);
     let (incarnation, version) = (identity.incarnation.clone(), crate::VERSION.into());
@@ -67,17 +75,12 @@ pub async fn admit(link: &mut Link, identity: &Identity) -> Result<()> {
         challenge,
         incarnation,
         version,
+        patience,
     }))
     .await?;
-    let opening = timeout(PATIENCE, link.reader.next(Limits::STRANGER)).await;
-    let late = |_| {
-        error!(
-            Access,
-            "no proof of the token came within {} s",
-            PATIENCE.as_secs()
-        )
-    };
-    let Some(Opening::Hello { proof }) = opening.map_err(late)?? else {
+    let opening = PROOF.within(link.reader.next(Limits::STRANGER)).await;
+    let late = || error!(Access, "no proof of the token came within {PROOF}");
+    let Some(Opening::Hello { proof }) = opening.ok_or_else(late)?? else {
         return Err(error!(
             Access,
             "a link must begin with 'hello' and a proof of the token"
@@ -91,26 +94,35 @@ pub async fn admit(link: &mut Link, identity: &Identity) -> Result<()> {
     Ok(())
 }
 
-impl Link {
-    /// The client's side.
-    pub async fn open(host: &str, port: u16, token: &str) -> Result<Self> {
+impl Connection {
+    /// A link to the coordinator.
+    pub async fn link(&self) -> Result<Link> {
+        self.link_to(&self.host, self.port).await
+    }
+
+    /// The client's side, with any rank of this server.
+    pub async fn link_to(&self, host: &str, port: u16) -> Result<Link> {
+        let peer = format!("{host}:{port}");
         let open = async {
             let stream = TcpStream::connect((host, port)).await;
-            let stream =
-                stream.map_err(|cause| error!(Lost, "no server at {host}:{port}: {cause}"))?;
-            let mut link = Self::new(stream);
-            let Greeting { challenge, .. } = link.answer().await?;
-            let proof = hex::encode(signed(token, &challenge).finalize().into_bytes());
+            let stream = stream.map_err(|cause| error!(Lost, "no server at {peer}: {cause}"))?;
+            _ = stream.set_nodelay(true);
+            let mut link = match &self.certificate {
+                Some(pin) => Link::connect_tls(stream, pin, &peer).await?,
+                None => Link::plain(stream),
+            };
+            let Greeting {
+                challenge,
+                patience,
+                ..
+            } = link.answer().await?;
+            let proof = hex::encode(signed(&self.token, &challenge).finalize().into_bytes());
             let Done {} = link.ask(&Opening::Hello { proof }).await?;
+            link.reader.expect_heartbeats(patience);
+            link.probe_when_idle(patience);
             Ok(link)
         };
-        let silent = |_| {
-            error!(
-                Lost,
-                "no answer from {host}:{port} in {} s",
-                PATIENCE.as_secs()
-            )
-        };
-        timeout(PATIENCE, open).await.map_err(silent)?
+        let silent = || error!(Lost, "no answer from {peer} in {PROOF}");
+        PROOF.within(open).await.ok_or_else(silent)?
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Link;
+use super::Identity;
 use crate::error::Result;
 
 const VERSION: u64 = 1;
@@ -18,16 +18,25 @@ pub struct Connection {
     pub host: String,
     pub port: u16,
     pub token: String,
+    /// The SHA-256 of the certificate, if links use TLS.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<String>,
+    /// Whether the server comes back after a crash.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub supervised: bool,
 }
 
 impl Connection {
-    pub fn new(host: String, port: u16, token: String) -> Self {
-        Self {
+    pub fn new(host: String, port: u16, identity: &Identity, supervised: bool) -> Result<Self> {
+        let certificate = identity.certificate.as_ref();
+        Ok(Self {
             version: VERSION,
             host,
             port,
-            token,
-        }
+            token: identity.token.clone(),
+            certificate: certificate.map(|made| made.fingerprint()).transpose()?,
+            supervised,
+        })
     }
 
     /// `source` names where the text came from. No error quotes the text.
@@ -83,9 +92,5 @@ impl Connection {
         if Self::read(path).is_ok_and(|current| current == *self) {
             _ = fs::remove_file(path);
         }
-    }
-
-    pub async fn link(&self) -> Result<Link> {
-        Link::open(&self.host, self.port, &self.token).await
     }
 }

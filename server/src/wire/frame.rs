@@ -1,7 +1,6 @@
 //! Frames: a fixed prefix, a JSON header and a raw payload.
 
 use std::io;
-use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,13 +8,16 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
+use super::Patience;
 use crate::error::{Error, Result};
 use crate::size;
 
 const MAGIC: &[u8] = b"ALC";
 const VERSION: u8 = 1;
 const MAX_NESTING: usize = 32;
-const SILENCE: Duration = Duration::from_secs(60);
+/// How long a client may pause inside a frame.
+const SILENCE: Patience = Patience(60.0);
+const ALIVE: &[u8] = br#"{"alive":{}}"#;
 /// Lengths are only claims, so memory for a header or labels grows by this much at a time.
 const STEP: usize = 1 << 20;
 /// A payload up to this size is copied behind its header, to go out in one packet.
@@ -52,6 +54,9 @@ pub struct Reader<R> {
     stream: BufReader<R>,
     /// Of the current frame's payload.
     unread: u64,
+    /// Set if the peer sends heartbeats, so that any silence this long is a loss.
+    patience: Option<Patience>,
+    fell_silent: bool,
 }
 
 impl<R: AsyncRead + Unpin> Reader<R> {
@@ -59,18 +64,61 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         Self {
             stream: BufReader::new(stream),
             unread: 0,
+            patience: None,
+            fell_silent: false,
         }
     }
 
+    pub fn expect_heartbeats(&mut self, patience: Patience) {
+        self.patience = Some(patience);
+    }
+
+    /// Whether an error was for lack of heartbeats.
+    pub fn fell_silent(&self) -> bool {
+        self.fell_silent
+    }
+
     /// The next frame's header, or `None` if the link ends before one. What is left of the last
-    /// frame's payload is skipped.
+    /// frame's payload is skipped, and so are heartbeats.
     pub async fn next<T: DeserializeOwned>(&mut self, limits: Limits) -> Result<Option<T>> {
+        let header = loop {
+            match self.header(limits).await? {
+                None => return Ok(None),
+                Some(header) if header == ALIVE && self.patience.is_some() => {}
+                Some(header) => break header,
+            }
+        };
+        ensure!(
+            nesting(&header) <= MAX_NESTING,
+            Protocol,
+            "a frame's header nests deeper than {MAX_NESTING} levels"
+        );
+        serde_json::from_slice(&header).map(Some).map_err(|cause| {
+            error!(
+                Protocol,
+                "a frame's header is not valid: {:.300}",
+                cause.to_string()
+            )
+        })
+    }
+
+    async fn header(&mut self, limits: Limits) -> Result<Option<Vec<u8>>> {
         while self.unread > 0 {
             self.payload(&mut vec![0; self.unread.min(STEP as u64) as usize])
                 .await?;
         }
-        if self.stream.fill_buf().await.map_err(broken)?.is_empty() {
-            return Ok(None);
+        let more = match self.patience {
+            None => self.stream.fill_buf().await,
+            Some(patience) => match patience.within(self.stream.fill_buf()).await {
+                Some(more) => more,
+                None => return Err(self.silence()),
+            },
+        };
+        match more {
+            Ok([]) => return Ok(None),
+            // TLS was not closed in form, which between frames loses nothing.
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+            more => _ = more.map_err(broken)?,
         }
         for &expected in MAGIC {
             let [byte] = self.bytes().await?;
@@ -104,18 +152,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         self.unread = header;
         let header = self.rest().await?;
         self.unread = payload;
-        ensure!(
-            nesting(&header) <= MAX_NESTING,
-            Protocol,
-            "a frame's header nests deeper than {MAX_NESTING} levels"
-        );
-        serde_json::from_slice(&header).map(Some).map_err(|cause| {
-            error!(
-                Protocol,
-                "a frame's header is not valid: {:.300}",
-                cause.to_string()
-            )
-        })
+        Ok(Some(header))
     }
 
     /// How much of the current payload has not been read.
@@ -151,6 +188,11 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         }
     }
 
+    /// The rest of the link, as bytes.
+    pub fn raw(&mut self) -> &mut (impl AsyncRead + Unpin) {
+        &mut self.stream
+    }
+
     /// Discards all that the peer still sends.
     pub async fn drain(&mut self) {
         _ = tokio::io::copy_buf(&mut self.stream, &mut tokio::io::sink()).await;
@@ -163,15 +205,9 @@ impl<R: AsyncRead + Unpin> Reader<R> {
 
     async fn fill(&mut self, mut into: &mut [u8]) -> Result<()> {
         while !into.is_empty() {
-            let read = timeout(SILENCE, self.stream.read(into))
-                .await
-                .map_err(|_| {
-                    error!(
-                        Protocol,
-                        "a frame was cut off: nothing came for {} s",
-                        SILENCE.as_secs()
-                    )
-                })?;
+            let patience = self.patience.unwrap_or(SILENCE);
+            let read = patience.within(self.stream.read(into)).await;
+            let read = read.ok_or_else(|| self.silence())?;
             let count = read.map_err(broken)?;
             ensure!(
                 count > 0,
@@ -181,6 +217,14 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             into = &mut into[count..];
         }
         Ok(())
+    }
+
+    fn silence(&mut self) -> Error {
+        self.fell_silent = true;
+        match self.patience {
+            Some(patience) => error!(Lost, "the server was silent for {patience}"),
+            None => error!(Protocol, "a frame was cut off: nothing came for {SILENCE}"),
+        }
     }
 }
 
@@ -208,6 +252,10 @@ impl Header {
         Self(serde_json::to_vec(message).expect("messages have only string keys"))
     }
 
+    pub fn alive() -> Self {
+        Self(ALIVE.into())
+    }
+
     pub fn bytes(&self) -> u64 {
         self.0.len() as u64
     }
@@ -230,7 +278,7 @@ pub struct Rest(Vec<u8>);
 impl<W: AsyncWrite + Unpin> Writer<W> {
     /// Sends a frame with no payload.
     pub async fn send(&mut self, header: &Header) -> Result<()> {
-        self.write(&header.framed(0)?).await
+        self.finish(Rest(header.framed(0)?)).await
     }
 
     /// Sends all but the end of a frame whose payload is `parts`, end to end. The caller can then
@@ -252,20 +300,32 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     }
 
     pub async fn finish(&mut self, rest: Rest) -> Result<()> {
-        self.write(&rest.0).await
+        self.write(&rest.0).await?;
+        // TLS holds back what the socket had no room for.
+        self.0.flush().await.map_err(broken)
     }
 
-    /// Sends the messages of `queue` until it or the link ends, all that are waiting in one write.
-    pub async fn forward(mut self, mut queue: UnboundedReceiver<impl Serialize>) -> Result<()> {
+    /// Sends the messages of `queue` until it or the link ends, all that are waiting in one write,
+    /// and heartbeats while there are none.
+    pub async fn forward(
+        mut self,
+        mut queue: UnboundedReceiver<impl Serialize>,
+        patience: Patience,
+    ) -> Result<()> {
         let mut waiting = Vec::new();
-        while queue.recv_many(&mut waiting, usize::MAX).await > 0 {
-            let frames = waiting
-                .drain(..)
-                .map(|message| Header::of(&message).framed(0));
-            let frames = frames.collect::<Result<Vec<_>>>()?;
-            self.write(&frames.concat()).await?;
+        loop {
+            match timeout(patience.beat(), queue.recv_many(&mut waiting, usize::MAX)).await {
+                Ok(0) => return Ok(()),
+                Ok(_) => {
+                    let frames = waiting
+                        .drain(..)
+                        .map(|message| Header::of(&message).framed(0));
+                    let frames = frames.collect::<Result<Vec<_>>>()?;
+                    self.finish(Rest(frames.concat())).await?;
+                }
+                Err(_) => self.send(&Header::alive()).await?,
+            }
         }
-        Ok(())
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -274,92 +334,4 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-    use proptest::sample::Index;
-    use serde_json::{Value, json};
-
-    use super::*;
-    use crate::block_on;
-    use crate::error::Kind;
-
-    type Frame = (Value, Vec<u8>);
-
-    fn encode(frames: &[Frame]) -> Vec<u8> {
-        let mut writer = Writer(Vec::new());
-        for (header, payload) in frames {
-            let rest = block_on(writer.begin(&Header::of(header), &[payload])).unwrap();
-            block_on(writer.finish(rest)).unwrap();
-        }
-        writer.0
-    }
-
-    /// Decodes `bytes` as they arrive `chunk` at a time.
-    fn decode(bytes: &[u8], chunk: usize) -> Result<Vec<Frame>> {
-        let (mut near, far) = tokio::io::duplex(chunk);
-        let feed = async move { near.write_all(bytes).await };
-        let read = async move {
-            let (mut reader, mut frames) = (Reader::new(far), Vec::new());
-            while let Some(header) = reader.next(Limits::CLIENT).await? {
-                frames.push((header, reader.rest().await?));
-            }
-            Ok(frames)
-        };
-        block_on(async { tokio::join!(feed, read).1 })
-    }
-
-    fn frames() -> impl Strategy<Value = Vec<Frame>> {
-        vec(
-            (
-                r#"[\[\]{}"\\é]{0,80}"#.prop_map(|text| json!({"op": text})),
-                vec(any::<u8>(), 0..40),
-            ),
-            1..4,
-        )
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded(300))]
-
-        #[test]
-        fn frames_survive_any_fragmentation(frames in frames(), chunk in 1..64usize) {
-            prop_assert_eq!(decode(&encode(&frames), chunk), Ok(frames));
-        }
-
-        #[test]
-        fn a_cut_inside_a_frame_is_an_error(frames in frames(), cut: Index) {
-            let bytes = encode(&frames[..1]);
-            let error = decode(&bytes[..1 + cut.index(bytes.len() - 1)], 64).unwrap_err();
-            prop_assert!(error.kind == Kind::Protocol && error.message.contains("cut off"));
-        }
-
-        #[test]
-        fn damage_is_an_error_or_other_frames(
-            frames in frames(),
-            place: Index,
-            flip in 1..=255u8,
-        ) {
-            let mut bytes = encode(&frames);
-            *place.get_mut(&mut bytes) ^= flip;
-            match decode(&bytes, 64) {
-                Ok(decoded) => prop_assert_ne!(decoded, frames),
-                Err(error) => prop_assert_eq!(error.kind, Kind::Protocol),
-            }
-        }
-
-        #[test]
-        fn noise_is_refused(noise in vec(any::<u8>(), 1..200), prefixed: bool) {
-            let bytes = [if prefixed { &b"ALC\x01"[..] } else { b"" }, &noise].concat();
-            prop_assert_eq!(decode(&bytes, 64).unwrap_err().kind, Kind::Protocol);
-        }
-    }
-
-    #[test]
-    fn nesting_is_limited() {
-        let nested = |depth| (1..depth).fold(json!([]), |inner, _| json!([inner]));
-        assert!(decode(&encode(&[(nested(MAX_NESTING), vec![])]), 64).is_ok());
-        let error = decode(&encode(&[(nested(MAX_NESTING + 1), vec![])]), 64).unwrap_err();
-        assert!(error.message.contains("nests deeper"));
-    }
-}
+mod tests;

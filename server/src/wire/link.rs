@@ -1,15 +1,16 @@
 //! One TCP connection that carries frames.
 
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::{Header, Limits, Reader, Writer};
+use super::{Header, Limits, Patience, Reader, Writer};
 use crate::error::{Error, Result};
 
 /// How long a refused peer has to read why.
@@ -20,17 +21,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub enum Reply<T> {
     Ok(T),
     Error(Error),
-    Progress(f64),
 }
-
-/// What a client is told before its answer.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Notice {
-    Progress(f64),
-}
-
-pub type Notices = tokio::sync::mpsc::UnboundedSender<Notice>;
 
 impl<T> From<Result<T>> for Reply<T> {
     fn from(result: Result<T>) -> Self {
@@ -44,37 +35,111 @@ impl Header {
     }
 }
 
+/// How a link between the server's own processes ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    Closed,
+    Silent,
+}
+
+impl Loss {
+    /// After a read has failed.
+    pub fn of(reader: &Reader<impl AsyncRead + Unpin>) -> Self {
+        if reader.fell_silent() {
+            Self::Silent
+        } else {
+            Self::Closed
+        }
+    }
+}
+
 pub struct Link {
-    pub reader: Reader<OwnedReadHalf>,
-    pub writer: Writer<OwnedWriteHalf>,
+    pub reader: Reader<Box<dyn AsyncRead + Send + Unpin>>,
+    pub writer: Writer<Box<dyn AsyncWrite + Send + Unpin>>,
+    /// Owned by the reader and the writer.
+    socket: RawFd,
 }
 
 impl Link {
-    pub fn new(stream: TcpStream) -> Self {
-        // A peer whose host is gone is noticed within a minute. These fail only on a dead socket,
-        // which its first use reports.
-        let probes = TcpKeepalive::new()
-            .with_time(Duration::from_secs(30))
-            .with_interval(Duration::from_secs(5))
-            .with_retries(6);
-        _ = SockRef::from(&stream).set_tcp_keepalive(&probes);
-        _ = stream.set_nodelay(true);
-        let (reader, writer) = stream.into_split();
+    pub fn plain(stream: TcpStream) -> Self {
+        let socket = stream.as_raw_fd();
+        Self::of(stream.into_split(), socket)
+    }
+
+    pub(super) fn of(
+        (reader, writer): (
+            impl AsyncRead + Send + Unpin + 'static,
+            impl AsyncWrite + Send + Unpin + 'static,
+        ),
+        socket: RawFd,
+    ) -> Self {
         Self {
-            reader: Reader::new(reader),
-            writer: Writer(writer),
+            reader: Reader::new(Box::new(reader)),
+            writer: Writer(Box::new(writer)),
+            socket,
         }
+    }
+
+    /// Options fail only on a dead socket, which its next use reports.
+    fn tune(&self, set: impl FnOnce(SockRef) -> std::io::Result<()>) {
+        // SAFETY: the reader and the writer keep it open, and they live as long as `self`.
+        _ = set(SockRef::from(&unsafe {
+            BorrowedFd::borrow_raw(self.socket)
+        }));
+    }
+
+    /// Has the kernel end this link, while it is idle, if the peer's host is silent for about
+    /// `patience`. A peer that is only stopped or slow keeps it, since its kernel answers.
+    pub fn probe_when_idle(&self, patience: Patience) {
+        // The kernel takes whole seconds, up to about nine hours.
+        let pause = patience.beat().max(Duration::from_secs(1));
+        let probes = TcpKeepalive::new()
+            .with_time(pause)
+            .with_interval(pause)
+            .with_retries(4);
+        self.tune(|socket| socket.set_tcp_keepalive(&probes));
+    }
+
+    /// The same while bytes are unacknowledged, which otherwise takes a quarter of an hour. It is
+    /// not for every link, as it also ends one whose peer leaves a full buffer unread that long.
+    pub fn probe_when_busy(&self, patience: Patience) {
+        self.tune(|socket| socket.set_tcp_user_timeout(Some(patience.duration())));
+    }
+
+    /// Between two ranks: sends the messages of `queue`, and gives those that come to `hear` until
+    /// it says to stop, or the link is lost.
+    pub async fn converse<T: DeserializeOwned>(
+        self,
+        patience: Patience,
+        queue: UnboundedReceiver<impl Serialize + Send + 'static>,
+        mut hear: impl FnMut(T) -> bool,
+    ) -> std::result::Result<(), Loss> {
+        let Self {
+            mut reader, writer, ..
+        } = self;
+        reader.expect_heartbeats(patience);
+        tokio::spawn(writer.forward(queue, patience));
+        while let Ok(Some(message)) = reader.next(Limits::SERVER).await {
+            if !hear(message) {
+                return Ok(());
+            }
+        }
+        Err(Loss::of(&reader))
     }
 
     pub async fn reply(&mut self, result: Result<impl Serialize>) -> Result<()> {
         self.writer.send(&Header::of(&Reply::from(result))).await
     }
 
-    /// Sends an error and ends the link. Closing with bytes unread would reset it, and the peer
-    /// could lose the error.
+    /// Sends an error and ends the link.
     pub async fn refuse(mut self, error: Error) {
+        _ = tokio::time::timeout(LINGER, self.reply(Err::<(), _>(error))).await;
+        self.close().await;
+    }
+
+    /// Closing with bytes unread would reset the link, and the peer could lose the last frame.
+    pub async fn close(mut self) {
         let farewell = async {
-            _ = self.reply(Err::<(), _>(error)).await;
             _ = self.writer.0.shutdown().await;
             self.reader.drain().await;
         };
@@ -83,13 +148,10 @@ impl Link {
 
     /// The server's next answer.
     pub async fn answer<T: DeserializeOwned>(&mut self) -> Result<T> {
-        loop {
-            match self.reader.next(Limits::SERVER).await? {
-                Some(Reply::Ok(answer)) => return Ok(answer),
-                Some(Reply::Error(error)) => return Err(error),
-                Some(Reply::Progress(_)) => {}
-                None => return Err(error!(Lost, "the server closed the link")),
-            }
+        match self.reader.next(Limits::SERVER).await? {
+            Some(Reply::Ok(answer)) => Ok(answer),
+            Some(Reply::Error(error)) => Err(error),
+            None => Err(error!(Lost, "the server closed the link")),
         }
     }
 

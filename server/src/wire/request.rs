@@ -51,6 +51,11 @@ pub enum Request {
     Put(Put),
     Keep,
     Get(Get),
+    Relay {
+        rank: usize,
+    },
+    /// The supervisor's request, for a rank's pulse.
+    Watch,
     /// A worker's first request, after which its link carries commands and reports.
     Join {
         worker: Address,

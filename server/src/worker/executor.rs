@@ -114,6 +114,7 @@ impl Executor<'_> {
             ),
             _ => (None, false),
         };
+        let _running = title.as_deref().map(crate::pulse::enter);
         let attributed = |error: &Error| match &title {
             Some(title) if error.kind == Kind::Library => {
                 error!(Library, "{title} failed on worker {rank}: {error}")

@@ -1,0 +1,48 @@
+//! Tells whether a connection file belongs to a running server.
+
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use crate::error::Result;
+use crate::wire::Connection;
+
+/// Where the supervisor of the server with this token listens, on its own host. The name is in no
+/// file system, so it ends with the process.
+pub fn supervisor_socket(token: &str) -> SocketAddr {
+    let name = format!("alchemist-{}", hex::encode(Sha256::digest(token)));
+    SocketAddr::from_abstract_name(name).expect("it is short enough")
+}
+
+/// Refuses to take the file of a server that still runs, which nothing could then reach or stop.
+/// Nor does it replace other data. A dead server's file is removed, so that clients wait for the
+/// new one.
+pub async fn check_unclaimed(file: &Path) -> Result<()> {
+    let Some(found) = file
+        .metadata()
+        .ok()
+        .filter(|found| !found.is_file() || found.len() > 0)
+    else {
+        return Ok(());
+    };
+    let connection =
+        (found.is_file() && found.len() < 1 << 16).then(|| Connection::read(file).ok());
+    let connection = connection.flatten().ok_or_else(|| {
+        let name = file.display();
+        error!(
+            Input,
+            "{name} exists and is not a connection file; remove it, or choose another"
+        )
+    })?;
+    let supervised = UnixStream::connect_addr(&supervisor_socket(&connection.token)).is_ok();
+    ensure!(
+        !supervised && connection.link().await.is_err(),
+        Input,
+        "a running server owns {}; stop it, or choose another --connection-file",
+        file.display()
+    );
+    connection.remove(file);
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! The command that starts a job's ranks.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use nix::sys::signal::Signal;
+use tokio::process::{Child, Command};
+
+use crate::error::Result;
+use crate::{installation, log};
+
+/// Open MPI's defaults would refuse to start, or would tie all of a rank's threads to one core.
+const OPEN_MPI: [(&str, &str); 6] = [
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+    ("PRTE_MCA_hwloc_default_binding_policy", "none"),
+];
+
+/// Variables with these prefixes would send the ranks through a batch system, or to other hosts.
+const ELSEWHERE: [&str; 10] = [
+    "SLURM_",
+    "PBS_",
+    "LSB_",
+    "SGE_",
+    "PE_HOSTFILE",
+    "HYDRA_HOST",
+    "HYDRA_LAUNCHER",
+    "I_MPI_HYDRA_",
+    "OMPI_MCA_orte_default_",
+    "PRTE_MCA_prte_default_",
+];
+
+pub struct Launcher {
+    workers: usize,
+    /// For the launcher.
+    options: Vec<OsString>,
+    /// Found once, since after an upgrade the system no longer knows this program by its path.
+    binary: PathBuf,
+    /// For `serve`.
+    flags: Vec<OsString>,
+    private: bool,
+}
+
+impl Launcher {
+    /// Starts the ranks wherever the launcher puts them.
+    pub fn shared(workers: usize, options: Vec<OsString>, flags: Vec<OsString>) -> Self {
+        Self {
+            workers,
+            options,
+            binary: installation::binary(),
+            flags,
+            private: false,
+        }
+    }
+
+    /// Starts them on this host, with all of this user's files.
+    pub fn private(workers: usize, mut flags: Vec<OsString>) -> Self {
+        flags.extend(["--library-dir=/".into(), "--data-dir=/".into()]);
+        Self {
+            private: true,
+            ..Self::shared(workers, Vec::new(), flags)
+        }
+    }
+
+    /// Call it on the main thread: the launcher is killed when the calling thread ends.
+    pub fn spawn(&self) -> Result<Child> {
+        let (mpirun, workers) = (installation::mpirun(), self.workers.to_string());
+        let mut command = Command::new(&mpirun);
+        command
+            .args(&self.options)
+            .args(["-n", &workers])
+            .arg(&self.binary);
+        command
+            .args(["serve", "--supervised", &workers])
+            .args(&self.flags);
+        let mut defaults = OPEN_MPI.to_vec();
+        if self.private {
+            for (name, _) in env::vars_os() {
+                if ELSEWHERE
+                    .iter()
+                    .any(|prefix| name.to_string_lossy().starts_with(prefix))
+                {
+                    command.env_remove(name);
+                }
+            }
+            command.env("HYDRA_LAUNCHER", "fork");
+            defaults.push((log::LEVEL_VARIABLE, "warn"));
+        }
+        command.envs(
+            defaults
+                .into_iter()
+                .filter(|(name, _)| env::var_os(name).is_none()),
+        );
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        // Ctrl-C is for the supervisor, which stops the ranks in order.
+        command.process_group(0).kill_on_drop(true);
+        // SAFETY: the closure makes one system call, which is allowed between fork and exec.
+        unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
+        command.spawn().map_err(|cause| {
+            let mpirun = mpirun.display();
+            error!(
+                Lost,
+                "cannot run {mpirun}: {cause}; install MPI, or set ALCHEMIST_MPIRUN"
+            )
+        })
+    }
+}
