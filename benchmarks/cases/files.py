@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gzip
 import itertools
 import mmap
 import multiprocessing
@@ -82,6 +83,11 @@ def by_row(a: Matrix) -> pa.Table:
     return pa.table({"features": pa.ListArray.from_arrays(ends, a.ravel())})
 
 
+def to_gzip(path: Path, a: Matrix) -> None:
+    with gzip.open(path, "wb", compresslevel=1) as file:
+        pyarrow.csv.write_csv(by_column(a), file)
+
+
 @dataclass(frozen=True)
 class Case:
     """The peer's time is that of the fastest of its `ways`."""
@@ -139,6 +145,7 @@ CASES = {
         {"PyArrow": pyarrow.csv.read_csv},
         0.8,
     ),
+    "csv-gzip": Case("a.csv.gz", (400_000, 50), to_gzip, {"PyArrow": pyarrow.csv.read_csv}, 0.8),
 }
 
 
@@ -160,6 +167,12 @@ def fresh_contexts(folder: str) -> Iterator[Callable[[], alchemist.Context]]:
         yield fresh
 
 
+def resident_peaks(ac: alchemist.Context) -> list[int]:
+    """The most memory that each rank has had."""
+    paths = (Path(f"/proc/{worker['pid']}/status") for worker in ac.status()["workers"])
+    return [int(re.findall(r"VmHWM:\s*(\d+)", path.read_text())[0]) << 10 for path in paths]
+
+
 def peak_of_read(ac: alchemist.Context, path: Path) -> int:
     """How far a read takes the ranks and their children above the memory that they had."""
     ranks = [psutil.Process(worker["pid"]) for worker in ac.status()["workers"]]
@@ -172,10 +185,7 @@ def peak_of_read(ac: alchemist.Context, path: Path) -> int:
                 now = sum(child.memory_info().rss for rank in ranks for child in rank.children())
                 children = max(children, now)
         reading.result()
-    statuses = "".join(Path(f"/proc/{rank.pid}/status").read_text() for rank in ranks)
-    return (
-        sum(int(peak) << 10 for peak in re.findall(r"VmHWM:\s*(\d+)", statuses)) + children - idle
-    )
+    return sum(resident_peaks(ac)) + children - idle
 
 
 def timed(work: Callable[[Path], Any], path: Path) -> tuple[float, Any]:

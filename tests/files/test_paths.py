@@ -94,3 +94,8 @@ def test_nothing_outside_the_data_folders_is_read_or_written(start_server, tmp_p
                 plain.write(inside / path, overwrite=True)
     assert sorted(os.listdir(outside)) == ["secret.h5", "secret.npy"]
     assert np.load(outside / "secret.npy") == [2]
+
+
+def test_a_compressed_binary_file_is_refused_as_such(two, tmp_path):
+    (tmp_path / "a.h5.gz").write_bytes(b"\x1f\x8b")
+    assert_refused(two, tmp_path / "a.h5.gz", "unpack it")

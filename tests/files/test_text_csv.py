@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import alchemist
-from file_checks import assert_same, assert_selections
+from file_checks import assert_refused, assert_same, assert_selections
 
 RNG = np.random.default_rng(0)
 
@@ -195,7 +195,7 @@ def test_a_third_axis_is_not_written(two, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_rows_of_very_unequal_length_are_shared_evenly_without_a_copy(two, tmp_path):
+def test_rows_of_very_unequal_length_are_shared_evenly(two, tmp_path):
     path, short, long = tmp_path / "a.csv", "0," * 99 + "0\n", " " * 900_000 + "1," * 99 + "1\n"
     path.write_text(short * 4000 + long)
     before = [worker["memory_used"] for worker in two.status()["workers"]]
@@ -203,3 +203,11 @@ def test_rows_of_very_unequal_length_are_shared_evenly_without_a_copy(two, tmp_p
     after = [worker["memory_used"] for worker in two.status()["workers"]]
     assert max(np.subtract(after, before)) < 0.55 * 4001 * 800
     assert_same(a, np.repeat([0, 1], [400_000, 100]).reshape(-1, 100))
+
+
+def test_one_column_is_not_misread(two, tmp_path):
+    (tmp_path / "a.tsv").write_text("1,5\n2,25\n")
+    assert_same(two.read(tmp_path / "a.tsv"), [[1.5], [2.25]])
+    (tmp_path / "a.csv").write_text("A title\nx\n1\n2\n")
+    assert_refused(two, tmp_path / "a.csv", "line 2.*skip_rows")
+    assert_same(two.read(tmp_path / "a.csv", skip_rows=1), [[1], [2]])

@@ -110,8 +110,12 @@ impl Format {
     }
 
     fn of_file(job: &Job, path: &Path) -> Result<Self> {
-        if let Some(format) = Self::of_name(path) {
-            return Ok(format);
+        match Self::of_name(path) {
+            Some(format) if is_gzip_name(path) && !format.is_text() => {
+                return Err(fault::at(path, "only text is read with gzip; unpack it"));
+            }
+            Some(format) => return Ok(format),
+            None => {}
         }
         let system = |error| fault::system(path, error);
         let (file, mut start) = (File::open(path).map_err(system)?, Vec::new());

@@ -2,4 +2,6 @@
 
 use alchemist_formats::text::{Options, check};
 
-libfuzzer_sys::fuzz_target!(|file: &[u8]| _ = check::libsvm(file, &Options::default()));
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    _ = check::libsvm(file, &Options::default());
+});

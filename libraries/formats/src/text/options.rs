@@ -11,6 +11,8 @@ pub struct Options {
     pub header: Option<bool>,
     /// Lines to pass over at the top of each file, whatever they hold.
     pub skip_rows: u64,
+    /// Whether the file is said to be TSV. Its contents may still prove it otherwise.
+    pub is_tsv: bool,
     pub(crate) delimiter: Option<Delimiter>,
     pub(crate) decimal: Option<u8>,
     pub(crate) encoding: Option<&'static encoding_rs::Encoding>,

@@ -50,15 +50,15 @@ impl<P: DataType, T: Default, F: Fn(&P::T) -> Option<T>> Decoder<T> for Converti
         let (count, ..) =
             self.reader
                 .read_records(rows, definitions, repetitions, &mut self.stored)?;
-        let mut all_fit = true;
-        let converted = self.stored.iter().map(&self.convert).map(|value| {
-            all_fit &= value.is_some();
-            value.unwrap_or_default()
-        });
-        batch.values.extend(converted);
-        all_fit
-            .then_some(count)
-            .ok_or_else(|| damaged("it holds a number that int64 cannot"))
+        let (start, mut all_fit) = (batch.values.len(), true);
+        (batch.values).resize_with(start + self.stored.len(), T::default);
+        for (value, stored) in batch.values[start..].iter_mut().zip(&self.stored) {
+            match (self.convert)(stored) {
+                Some(converted) => *value = converted,
+                None => all_fit = false,
+            }
+        }
+        (all_fit.then_some(count)).ok_or_else(|| damaged("it holds a number that int64 cannot"))
     }
 
     fn skip(&mut self, rows: usize) -> Result<usize> {

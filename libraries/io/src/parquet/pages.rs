@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -44,8 +45,20 @@ impl ChunkReader for Disk {
                 "{length} bytes at byte {start} are past its end"
             )));
         }
-        let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, start)?;
+        // To zero the room first would take a twentieth of a whole read.
+        let mut bytes: Vec<u8> = Vec::with_capacity(length);
+        while bytes.len() < length {
+            let (file, done) = (self.file.as_raw_fd(), bytes.len());
+            let (room, offset) = (bytes.spare_capacity_mut(), start + done as u64);
+            // SAFETY: the vector has room for the bytes that are left.
+            match unsafe { libc::pread(file, room.as_mut_ptr().cast(), length - done, offset as _) }
+            {
+                ..0 => return Err(io::Error::last_os_error().into()),
+                0 => return Err(damaged("the file shrank while it was read")),
+                // SAFETY: so many more have been written.
+                count => unsafe { bytes.set_len(done + count as usize) },
+            }
+        }
         Ok(bytes.into())
     }
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use alchemist_formats::text::{self as formats, Head, Options, Source, Text};
 use alchemist_sdk::{Array, Error, Job, Result};
 
+use crate::format::Format;
 use crate::request::Request;
 use crate::{exchange, fault};
 
@@ -27,6 +28,7 @@ impl<'a> Files<'a> {
     pub fn new(job: &'a Job, request: &'a Request<'a>) -> Result<Self> {
         let mut options = Options::new(request.delimiter, request.decimal, request.encoding)
             .map_err(|error| Error::input(error.to_string()))?;
+        options.is_tsv = request.format == Format::Tsv;
         options.header = request.header;
         options.skip_rows = request.skip_rows.unwrap_or(0) as u64;
         let lengths = exchange::map(job, &request.files, |path| {

@@ -23,8 +23,8 @@ impl Table {
                 "; pass the column as id if it holds keys, or choose the others with columns (or \
                  pass delimiter, if the row is split wrongly)"
             }
-            Unreadable::Text if !row.has_number() && row.filled() > 1 => {
-                "; if the line holds names or units, leave it out with skip_rows or rows"
+            Unreadable::Text if !row.has_number() => {
+                "; if the line holds names, units or a note, leave it out with skip_rows or rows"
             }
             _ => "",
         };

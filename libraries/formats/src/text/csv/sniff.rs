@@ -3,7 +3,8 @@
 use super::dialect::{Delimiter, Dialect, Quoting};
 use super::sample::{Class, Record, commonest, records};
 use crate::text::head::Head;
-use crate::text::lines::{line_end, past};
+use crate::text::lines::{data_lines, line_end, past};
+use crate::text::notation::is_written_number;
 use crate::text::options::Options;
 
 /// Records on which each delimiter is tried.
@@ -41,6 +42,17 @@ fn declaration(text: &[u8]) -> Option<(Delimiter, usize)> {
 }
 
 fn likeliest(head: &Head, options: &Options) -> Delimiter {
+    // In TSV, a line such as 1,5 is one number.
+    let is_number = |at| {
+        is_written_number(
+            head.charset
+                .lossy(&head.text[at..line_end(&head.text, at)])
+                .trim_end(),
+        )
+    };
+    if options.is_tsv && data_lines(&head.text).all(is_number) {
+        return Delimiter::Byte(b'\t');
+    }
     let decimal_comma = options.decimal == Some(b',');
     // A table of one column has no delimiter, so any will do that is not in its numbers.
     let default = Delimiter::Byte(if decimal_comma { b';' } else { b',' });
