@@ -92,16 +92,14 @@ private[alchemist] object Download {
       val reason = s"a local matrix has at most ${Fetcher.MaxLength} rows, columns and entries"
       throw tooLarge(rows, columns, reason, advice)
     }
-    val (starts, places, values) =
-      try
-        (
-          new Array[Int](rows.toInt + 1),
-          new Array[Int](count.toInt),
-          new Array[Double](count.toInt)
-        )
+    def allocated[T](make: => T): T =
+      try make
       catch {
         case _: OutOfMemoryError => throw noRoom(rows, columns, 4 * rows + 12 * count, advice)
       }
+    val starts = allocated(new Array[Int](rows.toInt + 1))
+    val places = allocated(new Array[Int](count.toInt))
+    val values = allocated(new Array[Double](count.toInt))
     var done = 0
     foreachBlock(sc, array, dense = false) { block =>
       for (i <- 0 until block.rows) {
