@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from alchemist import Array, InputError, OutOfMemoryError
+from alchemist._history.graph import Hold
 from alchemist._transfer import Description
 from harness import memory_used, wait_until
 
@@ -28,9 +29,8 @@ def send_indexed(ac, positions, values, rows):
             link.send(put, len(block), [memoryview(block)])
             receipts.append(link.receive())
     commit = {"op": "commit", "array": "gaps", "shape": [rows, values.shape[1]]}
-    return Array._adopt(
-        session, Description.parse(session.request(commit | {"receipts": receipts}))
-    )
+    stored = Description.parse(session.request(commit | {"receipts": receipts}))
+    return Array._adopt(ac._recovery, Hold(session.hold(stored)))
 
 
 def test_an_array_describes_itself(pair):

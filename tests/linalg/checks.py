@@ -6,6 +6,7 @@ import numpy as np
 
 import raw_client
 from alchemist import Array
+from alchemist._history.graph import Hold
 from alchemist._transfer import Description
 
 
@@ -101,7 +102,7 @@ def send_pieces(ac, pieces, rows=None, order=None):
         handle = raw.begin(name, indexed=pieces[0][2] is not None)
         receipts = [raw.put(handle, *piece) for piece in pieces]
         described = raw.commit(name, receipts, rows, order=order)
-        return Array._adopt(ac._session, Description.parse(described))
+        return Array._adopt(ac._recovery, Hold(ac._session.hold(Description.parse(described))))
 
 
 def send_at(ac, values, positions, rows=None):

@@ -20,6 +20,7 @@ from alchemist._errors import (
     LibraryError,
     NumericalError,
     OutOfMemoryError,
+    RecoveryWarning,
     ServerLostError,
 )
 
@@ -34,6 +35,7 @@ __all__ = [
     "LibraryError",
     "NumericalError",
     "OutOfMemoryError",
+    "RecoveryWarning",
     "ServerLostError",
     "connect",
     "linalg",

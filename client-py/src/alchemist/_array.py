@@ -2,16 +2,17 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from alchemist._download import fetch_csr, fetch_keys, fetch_values
 from alchemist._errors import AlchemistError, InputError
-from alchemist._link import Json
-from alchemist._reaper import Lease
+from alchemist._history import witness
+from alchemist._history.graph import Hold, Node, Step
+from alchemist._recovery import Recovery
 from alchemist._session import Session
 from alchemist._transfer import Description, as_matrix
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 # NumPy prints an array in full up to this many values.
 _PRINTED_VALUES = 1000
 
+_Result = TypeVar("_Result")
+
 
 class Array:
     """An immutable array on the server, made by `Context.send` or by a routine.
@@ -30,13 +33,14 @@ class Array:
     It ends with its context, with `free`, or when the last reference to it goes.
     """
 
-    __slots__ = ("__weakref__", "_lease", "_session", "_stored", "_transposed")
+    __slots__ = ("__weakref__", "_hold", "_recovery", "_stored", "_transposed")
 
-    _session: Session
+    _recovery: Recovery
+    # As it was first made. A rebuilt array has another id, which `_use` gives.
     _stored: Description
     _transposed: bool
-    # Views share a lease. It is never put in a local variable, which a traceback could keep alive.
-    _lease: Lease | None
+    # Views share a hold. It is never put in a local variable, which a traceback could keep alive.
+    _hold: Hold | None
 
     def __init__(self) -> None:
         raise TypeError("arrays are made by Context.send and by routines")
@@ -65,7 +69,7 @@ class Array:
     def keys(self) -> NDArray[Any] | None:
         """The key of each row, fetched as int64 or `str` objects; None if the rows have none."""
         self._check_live()
-        return None if self._transposed else fetch_keys(self._session, self._stored)
+        return None if self._transposed or not self._stored.keys else self._use(fetch_keys)
 
     @property
     def T(self) -> "Array":
@@ -91,8 +95,7 @@ class Array:
         OutOfMemoryError
             If the array does not fit in this process.
         """
-        self._check_live()
-        values = fetch_values(self._session, self._stored)
+        values = self._fetch_values()
         return values.T if self._transposed else values
 
     def to_scipy(self) -> "scipy.sparse.sparray":
@@ -104,10 +107,9 @@ class Array:
             raise InputError("SciPy has no sparse array of 0 dimensions; use to_numpy()")
         stored = self._stored
         if self.is_sparse:
-            matrix = fetch_csr(self._session, stored)
+            matrix = self._use(fetch_csr)
         else:
-            values = fetch_values(self._session, stored)
-            matrix = scipy.sparse.csr_array(values.reshape(as_matrix(stored.shape)))
+            matrix = scipy.sparse.csr_array(self._fetch_values().reshape(as_matrix(stored.shape)))
         if self.ndim == 2:
             return matrix.T.tocsr() if self._transposed else matrix
         array = matrix.tocoo().reshape(stored.shape)
@@ -219,8 +221,8 @@ class Array:
         save(self, name, overwrite)
 
     def execute(self) -> Self:
-        """Return this array once its values exist on the server, as those of a routine do."""
-        self._check_live()
+        """Return this array once its values exist on the server. A lost one is rebuilt."""
+        self._use(lambda session, stored: None)
         return self
 
     def free(self) -> None:
@@ -229,7 +231,7 @@ class Array:
         Freeing twice, or after the context has closed, is harmless.
         """
         self._release()
-        self._session.free_unwanted()
+        self._recovery.session.free_unwanted()
 
     def __matmul__(self, other: ArrayLike) -> "Array":
         from alchemist.linalg import matmul
@@ -295,9 +297,9 @@ class Array:
             facts += f", entries={self._stored.entries}"
         if self._stored.keys and not self._transposed:
             facts += f", keys={self._stored.keys['name']!r}"
-        if self._lease is None:
+        if self._hold is None:
             return f"Array({facts}, freed)"
-        if not self._session.is_open:
+        if not self._recovery.is_open:
             return f"Array({facts}, context closed)"
         if math.prod(self.shape) > _PRINTED_VALUES:
             return f"Array({facts})"
@@ -308,36 +310,59 @@ class Array:
         return f"Array({values}, {facts})"
 
     @classmethod
-    def _adopt(cls, session: Session, stored: Description) -> "Array":
-        """The first handle to an array that the server has just made."""
+    def _make(cls, recovery: Recovery, step: Step) -> list["Array"]:
+        """Runs `step`, and gives the first handle to each of its arrays."""
+        return [cls._adopt(recovery, hold) for hold in recovery.make(step)]
+
+    @classmethod
+    def _adopt(cls, recovery: Recovery, hold: Hold) -> "Array":
         array = object.__new__(cls)
-        array._session, array._stored, array._transposed = session, stored, False
-        array._lease = session.reaper.lease(stored.id)
+        array._recovery, array._stored, array._transposed = recovery, hold.node.stored, False
+        array._hold = hold
         return array
 
     def _view(self, *, transposed: bool) -> "Array":
         self._check_live()
         view = object.__new__(Array)
-        view._session, view._stored, view._transposed = self._session, self._stored, transposed
-        view._lease = self._lease
+        view._recovery, view._stored, view._transposed = self._recovery, self._stored, transposed
+        view._hold = self._hold
         return view
 
     def _release(self) -> None:
         """As `free`, without waiting for the server."""
-        self._lease = None
+        self._hold = None
 
-    def _reference(self) -> Json:
-        """This array as an argument of a call."""
-        self._check_live()
+    def _use(self, work: Callable[[Session, Description], _Result]) -> _Result:
+        """Does `work` on the array as it is stored, and again after a loss, once it is rebuilt."""
+        return self._recovery.use([self._node()], lambda session, stored: work(session, *stored))
+
+    def _fetch_values(self) -> NDArray[Any]:
+        node = self._node()
+
+        def fetch(session: Session, stored: Description) -> NDArray[Any]:
+            values = fetch_values(session, stored)
+            witness.note(session, node, values)
+            return values
+
+        return self._use(fetch)
+
+    def _operand(self) -> Node:
+        """Its node, for a request that takes `_transposed` as a flag."""
+        node = self._node()
         if self._transposed and self.ndim > 2:
             raise InputError(
                 f"a routine cannot take the transpose of an array of {self.ndim} dimensions; "
                 "transpose it in NumPy and send that"
             )
-        return {"id": self._stored.id, "transposed": self._transposed}
+        return node
 
-    def _check_live(self) -> None:
-        if self._lease is None:
+    def _node(self) -> Node:
+        node: Node | None = getattr(self._hold, "node", None)
+        if node is None:
             size = " × ".join(map(str, self.shape)) or "0-dimensional"
             raise InputError(f"this {size} array has been freed; send or compute it again")
-        self._session.check_open()
+        self._recovery.check_open()
+        return node
+
+    def _check_live(self) -> None:
+        self._node()

@@ -1,184 +1,166 @@
-"""Runs a routine of a library: arguments to values on the wire, and outputs back."""
+"""Runs a routine of a library, as a step of history."""
 
 import base64
-import math
-import numbers
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from alchemist._arguments import Arguments, with_ids
 from alchemist._array import Array
-from alchemist._errors import InputError, LibraryError
-from alchemist._link import Json
-from alchemist._send import send
-from alchemist._session import Session, current_session
+from alchemist._errors import LibraryError, ServerLostError
+from alchemist._history.graph import Step
+from alchemist._history.rebuild import cannot_rebuild
+from alchemist._link import Json, Link
+from alchemist._recovery import Recovery, current
+from alchemist._registry import Registration, Registry
+from alchemist._session import Lease, Session
 from alchemist._transfer import Description
 from alchemist._waiting import Waiting
 
-_EXPECTED = {
-    "bool": "True or False",
-    "int": "an integer of at most 64 bits",
-    "float": "a real number",
-    "string": "a string",
-    "path": "a path",
-    "bytes": "bytes",
-}
+# Loading runs a plugin's code, so it can crash a server. It may also wait behind another context's
+# call through both of that call's crashes.
+_LOSSES_IN_LOADING = 3
 
 
 class UnknownRoutineError(LibraryError, AttributeError):
     """Also an AttributeError, so that `hasattr` works on a library."""
 
 
-def session_of(*arguments: object) -> Session:
+def context_of(*arguments: object) -> Recovery:
     """The context of the first array among `arguments`, or with none the current one."""
     for argument in arguments:
         if isinstance(argument, Array):
-            return argument._session
-    return current_session()
+            return argument._recovery
+    return current()
 
 
-def check_same_context(session: Session, array: Array) -> None:
-    array._check_live()
-    if array._session is not session:
-        raise InputError(
-            "cannot mix arrays or libraries of different contexts; "
-            "move an array with ac.send(A.to_numpy())"
-        )
+def load_library(recovery: Recovery, name: str, path: str | None) -> Registration:
+    """With no `path`, the library that has that name, else the bundled one."""
+    if path is None and (known := recovery.libraries.latest.get(name)):
+        return known
+
+    def register(session: Session) -> Registration:
+        return recovery.libraries.register(session, name, path)
+
+    if path is None:
+        return recovery.persist(register)
+    return recovery.persist(register, what=f"the loading of {path}", losses=_LOSSES_IN_LOADING)
 
 
-def load_library(session: Session, name: str, path: str | None) -> Json:
-    session.libraries[name] = session.request({"op": "library", "name": name, "path": path})
-    return session.libraries[name]
-
-
-def describe_routine(session: Session, library: str, name: str) -> Json:
-    description = session.libraries.get(library) or load_library(session, library, None)
-    routines: list[Json] = description["routines"]
+def describe_routine(library: Registration, name: str) -> Json:
+    routines: list[Json] = library.description["routines"]
     for routine in routines:
         if routine["name"] == name:
             return routine
     known = ", ".join(routine["name"] for routine in routines) or "none"
-    raise UnknownRoutineError(f"the library {library} has no routine {name!r}; it has {known}")
+    raise UnknownRoutineError(f"the library {library.name} has no routine {name!r}; it has {known}")
 
 
 def call(
-    session: Session, library: str, routine: str, arguments: Mapping[str, object]
+    recovery: Recovery, library: str, routine: str, arguments: Mapping[str, object]
 ) -> list[tuple[str, Any]]:
     """Runs a routine, and returns its named outputs. An argument of None is left out."""
-    session.check_open()
-    parameters = describe_routine(session, library, routine)["parameters"]
-    encoder = _Encoder(session, routine)
+    recovery.check_open()
+    registered = load_library(recovery, library, None)
+    description = describe_routine(registered, routine)
+    encoded = Arguments(recovery, routine)
     try:
-        values = encoder.encode(parameters, arguments)
-        with session.new_id() as call_id, Waiting(session, routine) as on_wait:
-            request = {"op": "call", "id": call_id, "library": library, "routine": routine}
-            outputs = session.request(request | {"arguments": values}, on_wait)["outputs"]
-            return [(output["name"], _decode(session, output["value"])) for output in outputs]
+        encoded.encode(description["parameters"], arguments)
+        step = _Call(recovery.libraries, registered, description, encoded)
+        arrays = iter(Array._make(recovery, step))
+        return [(output["name"], _decode(output["value"], arrays)) for output in step.finish()]
     finally:
-        for array in encoder.sent:
+        for array in encoded.sent:
             array._release()
 
 
 def bundled(library: str, routine: str, **arguments: object) -> dict[str, Any]:
     """Runs a routine of a bundled library, in the context that its arguments imply."""
-    return dict(call(session_of(*arguments.values()), library, routine, arguments))
+    return dict(call(context_of(*arguments.values()), library, routine, arguments))
 
 
-class _Encoder:
-    """Checks arguments against their parameters, and only then sends those that are local data."""
+class _Call(Step):
+    # Losses that it may have caused, since it last succeeded.
+    _crashes = 0
+    _may_have_run = False
 
-    def __init__(self, session: Session, routine: str) -> None:
-        self.sent: list[Array] = []
-        self._session = session
-        self._routine = routine
-        # By identity, so that `matmul(x, x)` sends x once: the data, and its value to fill in.
-        self._unsent: dict[int, tuple[object, Json]] = {}
+    def __init__(
+        self, libraries: Registry, library: Registration, routine: Json, arguments: Arguments
+    ) -> None:
+        self._libraries, self._library, self._routine = libraries, library, routine
+        self._values, self._paths = arguments.values, arguments.paths
+        self._outputs: list[Json] = []
+        self.inputs, self.weight = arguments.inputs, arguments.size
 
-    def encode(self, parameters: list[Json], arguments: Mapping[str, object]) -> Json:
-        values = {}
-        for parameter in parameters:
-            name = parameter["name"]
-            if (argument := arguments.get(name)) is not None:
-                encode = self._list if parameter["list"] else self._value
-                values[name] = encode(name, parameter["type"], argument)
-            elif not parameter["optional"]:
-                raise InputError(f"{self._routine} needs the argument {name}")
-        for data, value in self._unsent.values():
-            self.sent += send(self._session, data)
-            value["array"] = self.sent[-1]._reference()
-        return values
+    def __str__(self) -> str:
+        return f"{self._library.name}.{self._routine['name']}"
 
-    def _list(self, name: str, kind: str, items: object) -> Json:
-        if kind == "path" and isinstance(items, str | bytes | os.PathLike):
-            items = [items]
-        is_text = isinstance(items, str | bytes)
-        if is_text or not isinstance(items, Iterable) or getattr(items, "ndim", 1) == 0:
-            raise InputError(
-                f"{name} of {self._routine} must be a list of {kind}, not a {type(items).__name__}"
+    def finish(self) -> list[Json]:
+        """The outputs of its first run. It drops what no later run can need."""
+        if not self._routine["pure"]:
+            self.inputs, self._values, self.weight = (), {}, 0
+        outputs, self._outputs = self._outputs, []
+        return outputs
+
+    def check(self) -> None:
+        if self._may_have_run and self.made:
+            raise ServerLostError(
+                cannot_rebuild(
+                    f"it comes from {self}, which is not marked pure and so is never run twice; "
+                    "to keep such a result through a loss, save it with A.save(name)"
+                )
             )
-        return {"list": [self._value(f"{name}[{i}]", kind, item) for i, item in enumerate(items)]}
-
-    def _value(self, name: str, kind: str, argument: object) -> Json:
-        if kind == "array":
-            if not isinstance(argument, Array):
-                return self._unsent.setdefault(id(argument), (argument, {}))[1]
-            check_same_context(self._session, argument)
-            return {"array": argument._reference()}
-        if (scalar := _scalar(kind, argument)) is None:
-            raise InputError(
-                f"{name} of {self._routine} must be {_EXPECTED.get(kind, kind)}, "
-                f"not {argument!r:.60}"
+        if self._may_have_run:
+            raise ServerLostError(
+                f"the server was lost during {self}, which is not marked pure and so is never run "
+                "twice; see whether it took effect, and call it again"
             )
-        return {"string" if kind == "path" else kind: scalar}
+        if self._crashes == 2:
+            self._crashes = 0
+            raise LibraryError(
+                f"{self} crashed the server twice, the second time with no other work running, so "
+                "it is not tried again; see the server's log"
+            )
+
+    def run(self, session: Session, inputs: Sequence[Description]) -> list[Lease]:
+        name, pure = self._routine["name"], self._routine["pure"]
+        request: Json = {"op": "call", "library": self._libraries.name_in(session, self._library)}
+        request |= {"routine": name, "arguments": with_ids(self._values, inputs)}
+        if self._crashes:
+            request["alone"] = True
+        if session.checksums and pure and self._paths:
+            request["checksum"] = True
+        if session.checksums and not pure:
+            session.ping()  # It has one chance, which a loss from before must not take.
+        carriers: list[Link] = []
+        with session.new_id() as request["id"], Waiting(session, name) as on_wait:
+            try:
+                outputs = session.request(request, on_wait, carriers.append)["outputs"]
+            except ServerLostError:
+                if carriers and pure:
+                    self._crashes = 2 if carriers[0].started else 1
+                raise
+            finally:
+                self._may_have_run = bool(carriers) and not pure
+            self._crashes = 0
+            if not self.made:
+                self._outputs = outputs
+            arrays = (output["value"].get("array") for output in outputs)
+            return [session.hold(Description.parse(array)) for array in arrays if array]
+
+    def changed(self) -> str:
+        if not self._paths:
+            return f"what {self} gives has changed, though it is marked pure"
+        more = ", …" if len(self._paths) > 1 else ""
+        return (
+            f"{self._paths[0]}{more} has changed since {self} read it; read it again, "
+            "and save arrays whose files may change"
+        )
 
 
-def _scalar(kind: str, argument: object) -> object:
-    """The JSON for `argument` as a `kind`, or None if it is not one."""
-    if isinstance(argument, np.ndarray) and argument.ndim == 0:
-        argument = argument.item()
-    if isinstance(argument, bool | np.bool_):
-        return bool(argument) if kind == "bool" else None
-    if kind == "int" and isinstance(argument, numbers.Integral):
-        return int(argument) if -(2**63) <= int(argument) < 2**63 else None
-    if kind == "float" and isinstance(argument, numbers.Real):
-        try:
-            real = float(argument)
-        except OverflowError:
-            return None
-        if math.isfinite(real):
-            return real
-        return "NaN" if math.isnan(real) else "Infinity" if real > 0 else "-Infinity"
-    if kind == "string" and isinstance(argument, str | os.PathLike):
-        return valid_text(os.fsdecode(argument))
-    if kind == "path" and isinstance(argument, str | bytes | os.PathLike):
-        return absolute_path(argument)
-    if kind == "bytes" and isinstance(argument, bytes | bytearray | memoryview):
-        return base64.b64encode(bytes(argument)).decode()
-    return None
-
-
-def absolute_path(path: str | bytes | os.PathLike[Any]) -> str:
-    """`path` for a server, which has its own working folder. Only it can resolve `..` and links."""
-    text = os.path.expanduser(os.fsdecode(path))
-    if not text or "\0" in text:
-        raise InputError(f"{text!r:.60} is not a path")
-    return valid_text(text if os.path.isabs(text) else os.path.join(os.getcwd(), text))
-
-
-def valid_text(text: str) -> str:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError(f"{text!r:.60} is not valid Unicode") from None
-    return text
-
-
-def _decode(session: Session, value: Json) -> object:
+def _decode(value: Json, arrays: Iterator[Array]) -> object:
     match value:
-        case {"array": description}:
-            return Array._adopt(session, Description.parse(description))
+        case {"array": _}:
+            return next(arrays)
         case {"float": real}:
             return float(real)
         case {"bytes": text}:

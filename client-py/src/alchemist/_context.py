@@ -7,12 +7,15 @@ from typing import Any, Literal, NoReturn, Self, overload
 import numpy as np
 
 from alchemist import _files, _profile, _saved
+from alchemist._arguments import absolute_path, check_same_context
 from alchemist._array import Array
-from alchemist._calls import absolute_path, bundled, check_same_context
+from alchemist._calls import bundled
 from alchemist._errors import InputError
 from alchemist._library import Library, open_library
+from alchemist._recovery import DEFAULT_TIMEOUT, Recovery
 from alchemist._send import send
-from alchemist._session import DEFAULT_TIMEOUT, Session, open_session, rank_count
+from alchemist._server import rank_count
+from alchemist._session import Session
 from alchemist._waiting import Waiting
 
 _Nulls = Literal["error", "nan", "drop"]
@@ -39,9 +42,10 @@ def connect(
         How many ranks the context gets. The default is all, or for a private server the number
         that is fastest on this host.
     timeout : float, default 30
-        Seconds to wait for the connection file and the server.
+        Seconds to wait for the connection file and the server, also when it starts again.
     recover : bool, default True
-        Has no effect: a lost server raises `ServerLostError` either way.
+        Whether to keep each array's sources, and after the server is lost to rebuild what is
+        needed, with a `RecoveryWarning`. With False, a loss raises `ServerLostError`.
     **options
         Flags of a private server: ``memory`` (bytes, or a size such as ``"1G"``), ``threads``,
         ``library_dir``, ``data_dir``, ``state_dir``, ``listen``, ``tls`` (True or False),
@@ -61,7 +65,9 @@ def connect(
         If the file is no connection file, the server has too few workers, or `options` are given
         for a named server.
     """
-    return Context(open_session(server, workers, timeout, options))
+    if not isinstance(recover, bool | np.bool_):
+        raise InputError(f"recover must be True or False, not {recover!r:.60}")
+    return Context(Recovery(server, workers, timeout, bool(recover), options))
 
 
 class Context:
@@ -71,8 +77,12 @@ class Context:
     may share it; a forked child must connect for itself.
     """
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, recovery: Recovery) -> None:
+        self._recovery = recovery
+
+    @property
+    def _session(self) -> Session:
+        return self._recovery.session
 
     @overload
     def send(  # type: ignore[overload-overlap]
@@ -123,8 +133,8 @@ class Context:
         id : name, optional
             For a table: a column of unique integers or strings, which become the rows' `keys`.
         sparse : bool, optional
-            Whether to store only the entries that are not zero. By default a sparse matrix of
-            SciPy's stays sparse, and all else is dense. Spark's rows must first fit dense.
+            Whether to store only the entries that are not zero. By default a sparse matrix, and
+            Spark's rows that are mostly sparse vectors, stay sparse, and all else is dense.
         nulls : {"error", "nan", "drop"}, default "error"
             What to do with None, masked values, the nulls of Arrow and Spark, and whatever pandas
             counts as missing: refuse them, send them as NaN, or leave their rows out.
@@ -144,12 +154,12 @@ class Context:
             raise InputError(f"sparse must be True, False or None, not {sparse!r:.60}")
         sparse = None if sparse is None else bool(sparse)
         if isinstance(data, Array) and columns is None and id is None:
-            check_same_context(self._session, data)
-            arrays = [data.__copy__()]
-        else:
-            arrays = send(self._session, data, columns, id, nulls, sparse)
-        if sparse is not None:
-            arrays = [_stored_as(array, sparse) for array in arrays]
+            check_same_context(self._recovery, data)
+            if sparse in (None, data.is_sparse):
+                return data.__copy__()
+            stored: Array = bundled("linalg", "with_storage", a=data, sparse=sparse)["stored"]
+            return stored
+        arrays = send(self._recovery, data, columns, id, nulls, sparse)
         return tuple(arrays) if isinstance(columns, Mapping) else arrays[0]
 
     read = _files.read
@@ -183,11 +193,11 @@ class Context:
         """
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"path must be the path of a plugin, not {path!r}")
-        return open_library(self._session, _library_name(name), absolute_path(path))
+        return open_library(self._recovery, _library_name(name), absolute_path(path))
 
     def library(self, name: str) -> Library:
         """Return the library registered under `name`, or else the bundled one of that name."""
-        return open_library(self._session, _library_name(name), None)
+        return open_library(self._recovery, _library_name(name), None)
 
     def resize(self, workers: int) -> None:
         """Grow or shrink this context's group to that many ranks. Its arrays move, and stay valid.
@@ -199,14 +209,17 @@ class Context:
         OutOfMemoryError
             If the arrays do not fit on that many. The context then stays as it was.
         """
-        session = self._session
-        with Waiting(session, "resize") as on_wait:
-            resized = session.request({"op": "resize", "workers": rank_count(workers)}, on_wait)
-        session.workers = len(resized["workers"])
+        request = {"op": "resize", "workers": rank_count(workers)}
+
+        def attempt(session: Session) -> None:
+            with Waiting(session, "resize") as on_wait:
+                session.workers = len(session.request(request, on_wait)["workers"])
+
+        self._recovery.persist(attempt)
 
     def status(self) -> dict[str, Any]:
         """Return the server's ``workers`` and ``contexts``, as ``alchemist status --json`` does."""
-        return self._session.request({"op": "status"})
+        return self._recovery.persist(lambda session: session.request({"op": "status"}))
 
     def profile(self) -> _profile.Profile:
         """Tell what this context's latest calls, sends and fetches cost, up to 1,000 of them.
@@ -216,16 +229,18 @@ class Context:
         Profile
             A sequence that prints as a table, oldest first. Each record has the method chosen,
             the time in each phase, the bytes moved, GFLOP/s and peak memory, and each rank's
-            share; see the ``help()`` of one. Work that failed is left out.
+            share; see the ``help()`` of one. Work that failed, or came before a loss, is left out.
         """
-        return _profile.parse(self._session.request({"op": "profile"}))
+        return self._recovery.persist(
+            lambda session: _profile.parse(session.request({"op": "profile"}))
+        )
 
     def close(self) -> None:
         """Cancel the calls, free the arrays, and stop a private server. Twice is harmless."""
-        self._session.close()
+        self._recovery.close()
 
     def __enter__(self) -> Self:
-        self._session.check_open()
+        self._recovery.check_open()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -238,12 +253,6 @@ class Context:
         session = self._session
         state = f"workers={session.workers}" if session.is_open else "closed"
         return f"Context(id={session.id}, server='{session.address}', {state})"
-
-
-def _stored_as(array: Array, sparse: bool) -> Array:
-    if array.is_sparse != sparse:
-        array = bundled("linalg", "with_storage", a=array, sparse=sparse)["stored"]
-    return array
 
 
 def _library_name(name: object) -> str:

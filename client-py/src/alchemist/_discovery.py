@@ -62,6 +62,13 @@ class NamedServer:
                     ) from None
             time.sleep(_RETRY_SECONDS)
 
+    def attempt(self, deadline: float) -> tuple[Connection, Link]:
+        """Reads the file again, and tries its server once."""
+        return self._attempt(self._read(), deadline)
+
+    def is_gone(self) -> bool:
+        return isinstance(self.source, Path) and not os.path.exists(self.source)
+
     def _attempt(self, text: bytes, deadline: float) -> tuple[Connection, Link]:
         try:
             fields = json.loads(text)

@@ -14,7 +14,7 @@ from alchemist._errors import InputError
 from alchemist._link import Json, Link
 from alchemist._session import Session
 from alchemist._sparse import Csr, wire_types
-from alchemist._transfer import Description, Job, as_matrix, bytes_of, run_on_workers
+from alchemist._transfer import Block, Description, Job, as_matrix, bytes_of, run_on_workers
 from alchemist._waiting import Waiting
 
 # Reads, from the payload waiting on a link, the stored rows in a slice. It gets the frame's header.
@@ -110,6 +110,36 @@ def fetch_keys(session: Session, array: Description) -> NDArray[Any] | None:
     return keys
 
 
+def fetch_first_rows(session: Session, array: Description, rows: int) -> NDArray[Any]:
+    """That many stored rows, as a dense matrix."""
+    matrix = np.empty((rows, as_matrix(array.shape)[1]), array.dtype.newbyteorder("<"))
+
+    def read(link: Link, block: slice, _: Json) -> None:
+        link.read_into(bytes_of(matrix[block]))
+
+    _fetch(session, array, {"values": True}, read, matrix.nbytes, rows)
+    return matrix
+
+
+def fetch_blocks(session: Session, array: Description, *, indices: bool) -> list[Block]:
+    """The stored rows, with their keys and in their own storage, as `put` takes them."""
+    columns = as_matrix(array.shape)[1]
+    by_start: dict[int, Block] = {}
+
+    def read(link: Link, block: slice, frame: Json) -> None:
+        link.read_into(payload := memoryview(bytearray(link.unread)))
+        by_start[block.start] = Block(frame | {"columns": columns}, len(payload), [payload])
+
+    parts = {"values": True, "sparse": True, "indices": indices, "keys": array.keys is not None}
+    _fetch(session, array, parts, read, array.stored_rows * columns * array.dtype.itemsize)
+    # A fetch that began again may have left blocks with other bounds.
+    blocks, start = [], 0
+    while start < array.stored_rows:
+        blocks.append(by_start[start])
+        start += blocks[-1].fields["rows"]
+    return blocks
+
+
 def read_part(link: Link, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """The next numbers of a block."""
     part = np.empty(shape, dtype)
@@ -136,13 +166,20 @@ def segments_of(located: Json) -> Iterator[tuple[int, range]]:
 
 
 def _fetch(
-    session: Session, array: Description, parts: dict[str, bool], read: _BlockReader, size: int
+    session: Session,
+    array: Description,
+    parts: dict[str, bool],
+    read: _BlockReader,
+    size: int,
+    rows: int | None = None,
 ) -> None:
+    """Reads `parts` of the stored rows, or of the first `rows` of them: about `size` bytes."""
+    stop = array.stored_rows if rows is None else rows
     locate = {"op": "locate", "array": array.id}
     located = session.request(locate)
     while True:
         try:
-            return _fetch_located(session, located, parts, read, size)
+            return _fetch_located(session, located, parts, read, size, stop)
         except InputError:
             # Another thread's `resize` may have moved the rows, and given them a new handle.
             handle, located = located["handle"], session.request(locate)
@@ -151,13 +188,19 @@ def _fetch(
 
 
 def _fetch_located(
-    session: Session, located: Json, parts: dict[str, bool], read: _BlockReader, size: int
+    session: Session,
+    located: Json,
+    parts: dict[str, bool],
+    read: _BlockReader,
+    size: int,
+    stop: int,
 ) -> None:
     get = {"op": "get", "handle": located["handle"], "values": False, "indices": False}
     get |= {"keys": False} | parts
     segments: defaultdict[int, list[range]] = defaultdict(list)
     for rank, segment in segments_of(located):
-        segments[rank].append(segment)
+        if segment.start < stop:
+            segments[rank].append(range(segment.start, min(segment.stop, stop)))
 
     def get_all(own: list[range], link: Link) -> None:
         for segment in own:

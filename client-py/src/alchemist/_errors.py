@@ -26,11 +26,15 @@ class AccessError(AlchemistError, PermissionError):
 
 
 class ServerLostError(AlchemistError, ConnectionError):
-    """There is no server, or it has died."""
+    """There is no server, or it has died and taken with it what cannot be rebuilt."""
 
 
 class LibraryError(AlchemistError):
     """A file is no plugin, a routine is unknown, or a plugin failed."""
+
+
+class RecoveryWarning(RuntimeWarning):
+    """The server was lost and is back. The program goes on."""
 
 
 _KINDS: dict[str, type[AlchemistError]] = {

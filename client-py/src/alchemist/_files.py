@@ -92,7 +92,7 @@ def read(
     }
 
     def read_columns(selection: object) -> Any:
-        outputs = call(self._session, "io", "read", arguments | _columns(selection))
+        outputs = call(self._recovery, "io", "read", arguments | _columns(selection))
         return outputs[0][1] if len(outputs) == 1 else tuple(array for _, array in outputs)
 
     if isinstance(columns, Mapping):
@@ -104,7 +104,7 @@ def write(
     array: Array, path: _Path, dataset: str | None, format: str | None, overwrite: bool
 ) -> None:
     arguments = {"path": path, "dataset": dataset, "format": format, "overwrite": overwrite}
-    call(array._session, "io", "write", {"a": array, **arguments})
+    call(array._recovery, "io", "write", {"a": array, **arguments})
 
 
 def _is_integer(value: object) -> bool:

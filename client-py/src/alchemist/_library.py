@@ -12,7 +12,7 @@ from typing import Any
 from alchemist._calls import call, describe_routine, load_library
 from alchemist._errors import InputError
 from alchemist._link import Json
-from alchemist._session import Session
+from alchemist._recovery import Recovery
 
 _TYPE_NAMES = {"array": "Array or array_like", "string": "str"}
 
@@ -20,41 +20,42 @@ _TYPE_NAMES = {"array": "Array or array_like", "string": "str"}
 class Library:
     """A plugin that is loaded in a context. Its routines are its attributes."""
 
-    def __init__(self, session: Session, name: str) -> None:
-        self.__session = session
+    def __init__(self, recovery: Recovery, name: str) -> None:
+        self.__recovery = recovery
         self.__name = name
 
     def __getattr__(self, routine: str) -> Callable[..., Any]:
         if routine.startswith(("__", "_Library__")):
             raise AttributeError(routine)
-        description = describe_routine(self.__session, self.__name, routine)
-        return _function(self.__session, self.__name, description)
+        description = describe_routine(self.__recovery.libraries.latest[self.__name], routine)
+        return _function(self.__recovery, self.__name, description)
 
     def __repr__(self) -> str:
-        routines = self.__session.libraries[self.__name]["routines"]
+        routines = self.__recovery.libraries.latest[self.__name].description["routines"]
         return f"<library {self.__name}: {', '.join(routine['name'] for routine in routines)}>"
 
 
-def open_library(session: Session, name: str, path: str | None) -> Library:
-    description = load_library(session, name, path)
+def open_library(recovery: Recovery, name: str, path: str | None) -> Library:
+    recovery.check_open()
+    description = load_library(recovery, name, path).description
     # help() reads the class, so each library gets its own.
     members: dict[str, object] = {
-        routine["name"]: staticmethod(_function(session, name, routine))
+        routine["name"]: staticmethod(_function(recovery, name, routine))
         for routine in description["routines"]
         if not routine["name"].startswith("__")
     }
     members |= {"__doc__": description["help"], "__module__": "alchemist"}
-    library: Library = type(name, (Library,), members)(session, name)
+    library: Library = type(name, (Library,), members)(recovery, name)
     return library
 
 
-def _function(session: Session, library: str, description: Json) -> Callable[..., Any]:
+def _function(recovery: Recovery, library: str, description: Json) -> Callable[..., Any]:
     name = description["name"]
 
     def routine(*positional: object, **named: object) -> Any:
         # Registering the name again may have changed the parameters.
-        current = describe_routine(session, library, name)
-        outputs = call(session, library, name, _bind(current, positional, named))
+        current = describe_routine(recovery.libraries.latest[library], name)
+        outputs = call(recovery, library, name, _bind(current, positional, named))
         if len(outputs) < 2:
             return outputs[0][1] if outputs else None
         names, values = zip(*outputs, strict=True)

@@ -86,6 +86,11 @@ class Link:
         """Whether every request has had its whole answer."""
         return not (self._broken or self._unanswered or self._unread)
 
+    @property
+    def unread(self) -> int:
+        """How many bytes are left of the payload of the latest answer."""
+        return self._unread
+
     def request(self, header: Mapping[str, object]) -> Json:
         """Sends a request that has no payload, and returns its answer."""
         self.send(header)

@@ -83,6 +83,9 @@ class PrivateServer:
             self._process.kill()
             self._process.wait()
 
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
     def _first_line(self, timeout: float) -> bytes:
         deadline = time.monotonic() + timeout
         output = self._process.stdout

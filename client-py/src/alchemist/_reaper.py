@@ -19,30 +19,23 @@ _IDS_PER_REQUEST = 10_000
 _Answer = TypeVar("_Answer")
 
 
-class Lease:
-    """Keeps one array on the server for as long as it lives."""
-
-    __slots__ = ("__weakref__",)
-
-
 class Reaper:
     """Collects the ids of unwanted arrays, and passes them to `free` promptly. Thread-safe."""
 
     def __init__(self, free: Callable[[list[str]], object]) -> None:
         self._free = free
-        self._leased: dict[weakref.ref[Lease], tuple[str, weakref.ref[Lease]]] = {}
-        self._unwanted: set[weakref.ref[Lease] | str] = set()
+        self._leased: dict[weakref.ref[object], tuple[str, weakref.ref[object]]] = {}
+        self._unwanted: set[weakref.ref[object] | str] = set()
         self._alarms: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._stopped = False
         threading.Thread(target=self._run, name="alchemist-reaper", daemon=True).start()
 
-    def lease(self, array_id: str) -> Lease:
+    def watch(self, lease: object, array_id: str) -> None:
+        """Frees the array once `lease` has gone."""
         # Both callbacks are built in. They run no Python code, so they are safe inside the
         # collector, and a Ctrl-C cannot land in one and be lost.
-        lease = Lease()
         alarm = weakref.ref(lease, self._alarms.put)
         self._leased[weakref.ref(lease, self._unwanted.add)] = (array_id, alarm)
-        return lease
 
     def abandon(self, array_id: str) -> None:
         """Queues whatever a failed or interrupted request may have made."""

@@ -1,10 +1,17 @@
 """Arrays that are kept by name in the server's state folder."""
 
+import contextlib
+import secrets
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from alchemist._arguments import valid_text
 from alchemist._array import Array
-from alchemist._calls import valid_text
 from alchemist._errors import InputError
+from alchemist._history import witness
+from alchemist._history.graph import Step
+from alchemist._link import Json, Link
+from alchemist._session import Lease, Session
 from alchemist._transfer import Description
 from alchemist._waiting import Waiting
 
@@ -13,10 +20,28 @@ if TYPE_CHECKING:
 
 
 def save(array: Array, name: str, overwrite: bool) -> None:
-    reference, session = array._reference(), array._session
-    request = {"op": "save", "array": reference["id"], "transposed": reference["transposed"]}
-    with Waiting(session, "save") as on_wait:
-        session.request(request | {"name": _name(name), "overwrite": bool(overwrite)}, on_wait)
+    recovery, node, source = array._recovery, array._operand(), _Load(_name(name))
+    stamp = secrets.token_hex(16)
+    request = {"op": "save", "name": name, "overwrite": bool(overwrite), "stamp": stamp}
+    request["transposed"] = array._transposed
+    carriers: list[Link] = []
+
+    def write(session: Session, stored: list[Description]) -> Json:
+        witness.note_ancestors(session, node)
+        with Waiting(session, "save") as on_wait:
+            return session.request(request | {"array": stored[0].id}, on_wait, carriers.append)
+
+    def attempt(session: Session) -> Json:
+        # If only the answer was lost, the save may have replaced the array's own source.
+        if carriers:
+            with contextlib.suppress(InputError):
+                if (found := source.load(session)[0])["stamp"] == stamp:
+                    return found
+        return recovery.with_arrays(session, [node], write)
+
+    source.made = [Description.parse(recovery.persist(attempt))]
+    if recovery.enabled and not array._transposed:
+        node.saved = source
 
 
 def load(self: "Context", name: str) -> Array:
@@ -27,27 +52,57 @@ def load(self: "Context", name: str) -> Array:
     InputError
         If there is none, or its files are damaged.
     """
-    session = self._session
-    with session.new_id() as array_id, Waiting(session, "load") as on_wait:
-        loaded = session.request({"op": "load", "array": array_id, "name": _name(name)}, on_wait)
-        return Array._adopt(session, Description.parse(loaded))
+    return Array._make(self._recovery, _Load(_name(name)))[0]
 
 
 def saved(self: "Context") -> list[str]:
     """Return the names of the server's saved arrays, sorted."""
-    names: list[str] = self._session.request({"op": "saved"})["names"]
-    return names
+    return self._recovery.persist(_names)
 
 
 def delete(self: "Context", name: str) -> None:
-    """Remove a saved array. Arrays that were loaded from it stay valid.
+    """Remove a saved array. Arrays that were loaded from it stay valid until the server is lost.
 
     Raises
     ------
     InputError
         If there is none of that name.
     """
-    self._session.request({"op": "delete", "name": _name(name)})
+    request = {"op": "delete", "name": _name(name)}
+    carriers: list[Link] = []
+
+    def attempt(session: Session) -> None:
+        if not carriers or name in _names(session):  # Else only the answer was lost.
+            session.request(request, None, carriers.append)
+
+    self._recovery.persist(attempt)
+
+
+class _Load(Step):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __str__(self) -> str:
+        return f"loading {self._name!r}"
+
+    def load(self, session: Session) -> tuple[Json, Lease]:
+        with session.new_id() as array_id, Waiting(session, "load") as on_wait:
+            found = session.request({"op": "load", "array": array_id, "name": self._name}, on_wait)
+            return found, session.hold(Description.parse(found))
+
+    def run(self, session: Session, inputs: Sequence[Description]) -> list[Lease]:
+        return [self.load(session)[1]]
+
+    def changed(self) -> str:
+        return (
+            f"the saved array {self._name!r} has changed; load it again, "
+            "and neither overwrite nor delete a name while arrays come from it"
+        )
+
+
+def _names(session: Session) -> list[str]:
+    names: list[str] = session.request({"op": "saved"})["names"]
+    return names
 
 
 def _name(name: object) -> str:

@@ -1,25 +1,31 @@
 """Recognises what a user sends, and makes arrays of it."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from alchemist._array import Array
 from alchemist._column import Column, to_column
 from alchemist._errors import InputError
+from alchemist._history.graph import Step
 from alchemist._loaded import is_instance
-from alchemist._session import Session
+from alchemist._recovery import Recovery
+from alchemist._session import Lease, Session
 from alchemist._source import Selection, Source, make_sources
 from alchemist._spark import local
 from alchemist._spark import sources as spark
 from alchemist._sparse import SparseSource
 from alchemist._table import Table, entries
+from alchemist._transfer import Description
 from alchemist._upload import upload
 
 _NULLS = ("error", "nan", "drop")
 
 
 def send(
-    session: Session,
+    recovery: Recovery,
     data: object,
     columns: object = None,
     key: Hashable = None,
@@ -27,23 +33,93 @@ def send(
     sparse: bool | None = None,
 ) -> list[Array]:
     """One array for each entry of `columns` if it is a mapping, else one. All or none are made."""
-    session.check_open()
+    recovery.check_open()
     if not isinstance(nulls, str) or nulls not in _NULLS:
         raise InputError(f'nulls must be "error", "nan" or "drop", not {nulls!r}')
+    columns = _lasting(columns)
     if spark.is_distributed(data):
-        return spark.Source(data, columns, key, nulls, sparse).send(session)
-    arrays: list[Array] = []
-    try:
-        for source in _sources(data, columns, key, nulls):
-            with session.new_id() as array_id:
-                as_sparse = isinstance(source, SparseSource) if sparse is None else sparse
-                stored = upload(session, array_id, source, sparse=as_sparse)
-                arrays.append(Array._adopt(session, stored))
-    except BaseException:
-        for array in arrays:
-            array._release()
-        raise
-    return arrays
+        return Array._make(recovery, _SparkSend(spark.Source(data, columns, key, nulls, sparse)))
+    return Array._make(recovery, _LocalSend(_lasting_data(data), columns, key, nulls, sparse))
+
+
+class _LocalSend(Step):
+    """It keeps the user's own object, since a copy would double the client's memory."""
+
+    def __init__(
+        self, data: object, columns: object, key: Hashable, nulls: str, sparse: bool | None
+    ) -> None:
+        self._data, self._choice, self._sparse = data, (columns, key, nulls), sparse
+
+    def __str__(self) -> str:
+        return f"sending the {type(self._data).__name__}"
+
+    @property
+    def owner(self) -> int:
+        return id(_memory_of(self._data))
+
+    def run(self, session: Session, inputs: Sequence[Description]) -> list[Lease]:
+        sources = _sources(self._data, *self._choice)
+        self.weight = _weight(_memory_of(self._data), sources)
+        leases: list[Lease] = []
+        try:
+            for source in sources:
+                sparse = isinstance(source, SparseSource) if self._sparse is None else self._sparse
+                leases.append(upload(session, source, sparse=sparse))
+        except BaseException:
+            leases.clear()
+            raise
+        return leases
+
+    def changed(self) -> str:
+        return (
+            f"its source, the {type(self._data).__name__} that was sent as a "
+            f"{self.made[0].size_text()} array, has changed; send it again, and send a copy of "
+            "data that you will change in place"
+        )
+
+
+class _SparkSend(Step):
+    def __init__(self, source: spark.Source) -> None:
+        self._source = source
+
+    def __str__(self) -> str:
+        return "sending Spark's data"
+
+    def run(self, session: Session, inputs: Sequence[Description]) -> list[Lease]:
+        return self._source.send(session, [str(array.checksum) for array in self.made] or None)
+
+    def changed(self) -> str:
+        return (
+            f"its source, Spark's data that was sent as a {self.made[0].size_text()} array, has "
+            f"changed; {self._source.advice}"
+        )
+
+
+def _lasting(columns: object) -> object:
+    """A choice of columns that can be read again, whatever the caller does with its own."""
+    if isinstance(columns, Mapping):
+        return {name: _lasting(each) for name, each in columns.items()}
+    return list(columns) if isinstance(columns, list | Iterator) else columns
+
+
+def _lasting_data(data: Any) -> object:
+    return data.read_all() if is_instance(data, "pyarrow", "RecordBatchReader") else data
+
+
+def _memory_of(data: object) -> object:
+    """A view keeps all of its base alive."""
+    return data.base if isinstance(data, np.ndarray) and isinstance(data.base, np.ndarray) else data
+
+
+def _weight(data: object, sources: Sequence[Source | SparseSource]) -> int:
+    """About how many bytes `data` takes."""
+    if isinstance(sources[0], SparseSource):
+        return int(sources[0].offsets[-1])
+    if isinstance(data, np.ndarray):
+        return data.nbytes
+    if isinstance(shape := getattr(data, "shape", None), tuple):  # A table, unsent columns too.
+        return 8 * max(math.prod(shape), sum(math.prod(source.shape) for source in sources))
+    return 32 * math.prod(sources[0].shape)  # A list holds a pointer and an object for each.
 
 
 def _sources(
@@ -75,7 +151,7 @@ def _as_table(data: Any) -> Table | None:
         from alchemist._pandas_table import PandasTable
 
         return PandasTable(data)
-    if is_instance(data, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):
+    if is_instance(data, "pyarrow", "Table", "RecordBatch"):
         import pyarrow
 
         from alchemist._arrow_table import ArrowTable

@@ -4,9 +4,9 @@ import _thread
 import math
 import queue
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,20 @@ class Description:
         dtype, shape = np.dtype(fields["dtype"]), tuple(fields["shape"])
         optional = fields.get("entries"), fields.get("checksum")
         return cls(fields["id"], dtype, shape, fields["stored_rows"], fields["keys"], *optional)
+
+    def without_checksum(self) -> "Description":
+        return replace(self, checksum=None)
+
+    def size_text(self) -> str:
+        return " × ".join(map(str, self.shape)) or "0-dimensional"
+
+
+class Block(NamedTuple):
+    """What one `put` says of its payload, and the payload."""
+
+    fields: Json
+    size: int
+    payload: Iterable[memoryview]
 
 
 def as_matrix(shape: tuple[int, ...]) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from alchemist._errors import InputError
 from alchemist._keys import with_places
 from alchemist._link import Json, Link
-from alchemist._session import Session
+from alchemist._session import Lease, Session
 from alchemist._source import Source
 from alchemist._sparse import Csr, SparseSource, wire_types
-from alchemist._transfer import Description, Job, as_matrix, bytes_of, run_on_workers
+from alchemist._transfer import Block, Description, Job, as_matrix, bytes_of, run_on_workers
 from alchemist._waiting import Waiting
 
 # The server is fastest on blocks just under 4 MiB.
@@ -23,18 +23,15 @@ BLOCK_BYTES = (4 << 20) - 4096
 _ROW_LIMIT = 16 << 30
 
 
-class _Block(NamedTuple):
-    """What one `put` says of its payload, and the payload."""
+class Share(NamedTuple):
+    """The rows for one worker."""
 
-    fields: Json
-    size: int
-    payload: Iterable[memoryview]
+    rows: int
+    blocks: Iterable[Block]
 
 
-def upload(
-    session: Session, array_id: str, source: Source | SparseSource, *, sparse: bool
-) -> Description:
-    """Makes the array `array_id`, with an even share of the rows or entries on each worker."""
+def upload(session: Session, source: Source | SparseSource, *, sparse: bool) -> Lease:
+    """Makes an array, with an even share of the rows or entries on each worker."""
     rows, columns = as_matrix(source.shape)
     if rows and columns * source.dtype.itemsize > _ROW_LIMIT and not sparse:
         raise InputError(
@@ -42,38 +39,61 @@ def upload(
             "send the transpose"
         )
     keys = source.keys and {"name": source.keys.name, "type": source.keys.type}
-    begun = session.request(
-        {"op": "begin", "array": array_id, "dtype": source.dtype.name, "keys": keys}
-    )
-    workers = begun["workers"]
-    share, extra = divmod(rows, len(workers))
-    bounds = [share * i + min(i, extra) for i in range(len(workers) + 1)]
+    begin = {"dtype": source.dtype.name, "keys": keys}
+    commit = {"shape": source.shape, "sparse": sparse, "checksum": session.checksums}
     size = rows * columns * source.dtype.itemsize
     if isinstance(source, SparseSource):
         size = int(source.offsets[-1])
-        bounds = source.shares(len(workers)) if sparse else bounds
-    receipts: dict[int, Json] = {}
+    try:
+        return upload_shares(
+            session, begin, commit, functools.partial(_shares, source, sparse), size
+        )
+    except InputError as error:
+        if (kept := source.kept) is None:
+            raise
+        raise with_places(error, lambda row: f"row {kept[row]}") from None
 
-    def put(start: int, stop: int, link: Link) -> None:
-        blocks = _blocks(source, start, stop, sparse=sparse)
-        receipts[start] = _put(link, begun["handle"], blocks, stop - start, last=True)
 
-    jobs: list[Job] = [
-        (worker, functools.partial(put, start, stop))
-        for worker, (start, stop) in zip(workers, itertools.pairwise(bounds), strict=True)
-        if start < stop
+def upload_shares(
+    session: Session,
+    begin: Mapping[str, object],
+    commit: Mapping[str, object],
+    deal: Callable[[int], list[Share]],
+    size: int,
+) -> Lease:
+    """Makes an array of `size` bytes, of what `deal` gives for that many workers.
+
+    `begin` and `commit` are the fields of those requests that describe it.
+    """
+    with session.new_id() as array_id:
+        begun = session.request({"op": "begin", "array": array_id, **begin})
+        workers = begun["workers"]
+        receipts: list[Json | None] = [None] * len(workers)
+
+        def put(number: int, share: Share, link: Link) -> None:
+            receipts[number] = _put(link, begun["handle"], share.blocks, share.rows, last=True)
+
+        jobs: list[Job] = [
+            (workers[number], functools.partial(put, number, share))
+            for number, share in enumerate(deal(len(workers)))
+            if share.rows
+        ]
+        with Waiting(session, "send") as on_wait:
+            run_on_workers(session, jobs, size, on_wait)
+            request = {"op": "commit", "array": array_id, **commit}
+            request["receipts"] = [receipt for receipt in receipts if receipt]
+            return session.hold(Description.parse(session.request(request, lambda _: on_wait(1))))
+
+
+def _shares(source: Source | SparseSource, sparse: bool, workers: int) -> list[Share]:
+    share, extra = divmod(as_matrix(source.shape)[0], workers)
+    bounds = [share * i + min(i, extra) for i in range(workers + 1)]
+    if isinstance(source, SparseSource) and sparse:
+        bounds = source.shares(workers)
+    return [
+        Share(stop - start, _blocks(source, start, stop, sparse=sparse))
+        for start, stop in itertools.pairwise(bounds)
     ]
-    with Waiting(session, "send") as on_wait:
-        run_on_workers(session, jobs, size, on_wait)
-        in_order = [receipts[start] for start in sorted(receipts)]
-        commit: Json = {"op": "commit", "array": array_id, "shape": source.shape}
-        commit |= {"receipts": in_order, "sparse": sparse}
-        try:
-            return Description.parse(session.request(commit, lambda _: on_wait(1)))
-        except InputError as error:
-            if (kept := source.kept) is None:
-                raise
-            raise with_places(error, lambda row: f"row {kept[row]}") from None
 
 
 def put_rows(
@@ -86,7 +106,7 @@ def put_rows(
     return _put(link, handle, _blocks(source, start, stop, sparse=False), stop - start, last=last)
 
 
-def _put(link: Link, handle: int, blocks: Iterable[_Block], rows: int, *, last: bool) -> Json:
+def _put(link: Link, handle: int, blocks: Iterable[Block], rows: int, *, last: bool) -> Json:
     """Sends `blocks`, which have that many `rows`, one ahead of the answers."""
     try:
         for number, (fields, size, payload) in enumerate(blocks):
@@ -103,13 +123,12 @@ def _put(link: Link, handle: int, blocks: Iterable[_Block], rows: int, *, last: 
 
 def _blocks(
     source: Source | SparseSource, start: int, stop: int, *, sparse: bool
-) -> Iterator[_Block]:
+) -> Iterator[Block]:
     if isinstance(source, SparseSource):
         for csr in source.blocks(start, stop, BLOCK_BYTES):
             first, start = start, start + len(csr.ends)
-            yield _sparse_block(
-                csr, source, source.keys.block(first, start) if source.keys else b""
-            )
+            keys = source.keys.block(first, start) if source.keys else b""
+            yield _sparse_block(csr, source, keys)
         return
     _, columns = as_matrix(source.shape)
     row_bytes = columns * source.dtype.itemsize
@@ -124,15 +143,15 @@ def _blocks(
         else:
             parts = _in_wire_order(values, source.dtype.newbyteorder("<"))
             payload = itertools.chain(parts, [memoryview(keys)])
-            yield _Block({"rows": rows, "columns": columns}, rows * row_bytes + len(keys), payload)
+            yield Block({"rows": rows, "columns": columns}, rows * row_bytes + len(keys), payload)
 
 
-def _sparse_block(csr: Csr, source: Source | SparseSource, keys: bytes) -> _Block:
+def _sparse_block(csr: Csr, source: Source | SparseSource, keys: bytes) -> Block:
     _, columns = as_matrix(source.shape)
     parts = map(np.ascontiguousarray, csr, wire_types(source.dtype, columns))
     payload = [*map(bytes_of, parts), memoryview(keys)]
     fields = {"rows": len(csr.ends), "columns": columns, "entries": len(csr.values)}
-    return _Block(fields, sum(map(len, payload)), payload)
+    return Block(fields, sum(map(len, payload)), payload)
 
 
 def _in_wire_order(values: NDArray[Any], dtype: np.dtype[Any]) -> Iterator[memoryview]:

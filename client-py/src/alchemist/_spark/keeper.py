@@ -52,6 +52,6 @@ def _poll() -> None:
 
 def _is_needed(entry: _Kept) -> bool:
     with contextlib.suppress(Exception):  # A JVM that has gone reads nothing.
-        if entry.array._session.is_open and entry.sc._jsc is not None:
+        if entry.array._recovery.is_open and entry.sc._jsc is not None:
             return entry.collected.poll() is None  # Asking for the referent would keep it alive.
     return False

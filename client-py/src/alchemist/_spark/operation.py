@@ -49,7 +49,7 @@ class Operation(ABC, Generic[T]):
             self.start()
             with Progress(label) as progress:
                 while not self._ended.wait(_TICK_SECONDS):
-                    session.check_open()
+                    session.check_alive()
                     progress.update(self._fraction)
         except BaseException:
             self.give_up()

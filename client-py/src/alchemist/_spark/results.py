@@ -5,18 +5,20 @@ from typing import Any
 from alchemist._array import Array
 from alchemist._calls import call
 from alchemist._errors import InputError
+from alchemist._history import witness
 from alchemist._loaded import is_instance
+from alchemist._session import Session
 from alchemist._spark import keeper
 from alchemist._spark.sessions import connect_session, is_connect
+from alchemist._transfer import Description
 
 
 def to_spark(array: Array, spark: Any, column: str, streaming: bool) -> Any:
-    session = array._session
     _check(array, column)
     spark = _spark_session(spark)
     # A handle of our own, which another thread's `free` cannot take away.
     if array._transposed:
-        [(_, held)] = call(session, "linalg", "transpose", {"a": array.T})
+        [(_, held)] = call(array._recovery, "linalg", "transpose", {"a": array.T})
     else:
         held = array.__copy__()
     try:
@@ -24,7 +26,12 @@ def to_spark(array: Array, spark: Any, column: str, streaming: bool) -> Any:
             from alchemist._spark.arrow.fetching import fetching
         else:
             from alchemist._spark.bridge import fetching
-        frame = fetching(session, spark, held._stored, column, streaming).run(session, "fetch")
+
+        def fetch(session: Session, stored: Description) -> Any:
+            witness.note(session, held._node())
+            return fetching(session, spark, stored, column, streaming).run(session, "fetch")
+
+        frame = held._use(fetch)
         if streaming:
             keep = keeper.keep_for_plan if is_connect(spark) else keeper.keep_for_jvm
             keep(frame, held.__copy__())

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from alchemist._array import Array
 from alchemist._errors import InputError
 from alchemist._loaded import is_instance
-from alchemist._session import Session
+from alchemist._session import Lease, Session
 from alchemist._spark.operation import Operation
 from alchemist._spark.request import NewId, Request, Schema, Wanted
 from alchemist._spark.sessions import is_connect
@@ -50,7 +49,7 @@ class Source:
             wrapper = data._java_matrix_wrapper
             self._sender = _matrix_sender(wrapper._sc, wrapper._java_model, sparse)
 
-    def send(self, session: Session, expected: list[str] | None = None) -> list[Array]:
+    def send(self, session: Session, expected: list[str] | None = None) -> list[Lease]:
         """One array for each entry of `columns` if it is a mapping, else one, all from one pass.
 
         `expected` has the checksums of the first send, if this repeats it.
@@ -96,7 +95,7 @@ def _matrix_sender(sc: Any, matrix: Any, sparse: bool | None) -> _Sender:
     return bridge.Sender(sc, matrix, Request([Wanted()], None, "error", sparse))
 
 
-def _make(session: Session, sender: _Sender, expected: list[str] | None) -> list[Array]:
+def _make(session: Session, sender: _Sender, expected: list[str] | None) -> list[Lease]:
     session.reaper.settle()  # The tasks should find the memory that is due to be freed.
     ids: list[str] = []
 
@@ -111,7 +110,7 @@ def _make(session: Session, sender: _Sender, expected: list[str] | None) -> list
 
     try:
         return [
-            Array._adopt(session, made)
+            session.hold(made)
             for made in sender(session, new_id, expected).run(session, "send", abandon)
         ]
     except BaseException:
