@@ -42,14 +42,16 @@ def cores() -> int:
 
 
 @contextlib.contextmanager
-def server(ranks: int, *flags: str) -> Iterator[Path]:
-    """Runs `mpirun -n RANKS alchemist serve FLAGS`, and gives its connection file."""
+def server(ranks: int, *flags: str, supervised: bool = False) -> Iterator[Path]:
+    """Runs `alchemist serve FLAGS` under mpirun, or `start`, and gives its connection file."""
+    serve = ["mpirun", "-n", str(ranks), "alchemist", "serve"]
+    start = ["alchemist", "start", f"--workers={ranks}"]
     with tempfile.TemporaryDirectory() as folder:
         file, log = Path(folder, "al.json"), Path(folder, "log")
         flag = f"--connection-file={file}"
         with log.open("wb") as output:
             mpirun = subprocess.Popen(
-                ["mpirun", "-n", str(ranks), "alchemist", "serve", flag, *flags],
+                [*(start if supervised else serve), flag, *flags],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
