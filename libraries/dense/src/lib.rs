@@ -1,7 +1,7 @@
-//! The dense linear algebra that the bundled plugins share, in `f64` and `f32`.
+//! The linear algebra that the bundled plugins share, in `f64` and `f32`.
 //!
 //! `matmul`, `qr` and `svd` each have a dispatcher and one file for each method. `krylov` has the
-//! iterations. All calls into BLAS, LAPACK and ScaLAPACK are in `native`.
+//! iterations, and `sparse` the products that read only stored entries. All calls into BLAS, LAPACK and ScaLAPACK are in `native`.
 
 /// Calls `$function::<T>`, with `T` the type that linear algebra on these arrays computes in.
 #[macro_export]
@@ -28,5 +28,7 @@ pub mod operand;
 pub mod pass;
 pub mod qr;
 pub mod rows;
+pub mod sparse;
 pub mod square;
 pub mod svd;
+pub mod together;

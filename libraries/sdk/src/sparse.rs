@@ -1,6 +1,7 @@
 //! Access to a sparse array's entries, a pinned panel at a time.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::slice;
 
 use alchemist_abi as abi;
@@ -72,6 +73,17 @@ impl<T: Copy> Csr<'_, T> {
     /// How many rows there are.
     pub fn rows(self) -> usize {
         self.starts.len().saturating_sub(1)
+    }
+
+    /// Some of the rows.
+    pub fn slice(self, rows: Range<usize>) -> Self {
+        let starts = &self.starts[rows.start..=rows.end];
+        Self { starts, ..self }
+    }
+
+    /// Where the entries of all the rows lie in `indices` and `values`.
+    pub fn entries(self) -> Range<usize> {
+        self.starts[0]..self.starts[self.rows()]
     }
 
     /// The column and the value of each entry in row `i`.

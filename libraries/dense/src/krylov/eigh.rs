@@ -1,11 +1,12 @@
 //! The k algebraically largest eigenpairs of a symmetric matrix, from one triangle, by Lanczos.
 //!
-//! A pass costs 2n² flops for each of its b vectors, and two sums over the ranks of nb elements.
+//! A pass costs 2 flops an entry for each of its b vectors, and two sums over the ranks of nb elements.
 
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use alchemist_sdk::{Array, ArrayMut, Result};
 
 use super::ritz::Ritz;
+use super::sparse::Sweep;
 use super::upright::ranges;
 use super::{Linear, Operator, Plan, Random, Space, lanczos};
 use crate::matmul::{inner, tall};
@@ -46,8 +47,13 @@ pub fn top<'j, T: Scalar>(
         a: &a,
         region,
         space,
-        stored_rows: Space::of(&stored)?,
-        wholes: Matrix::zeros(job, (plan.block, 2 * n))?,
+        product: match stored.is_sparse() {
+            true => Product::Sparse(Sweep::new(&a)?),
+            false => Product::Dense {
+                stored_rows: Space::of(&stored)?,
+                wholes: Matrix::zeros(job, (plan.block, 2 * n))?,
+            },
+        },
     };
     if let Some(found) = lanczos::leading_subspace(&mut operator, &plan, 0.0, &mut Random::new(0))?
         && let Some((mut values, mut vectors)) = operator.pairs_within(found.basis)?
@@ -69,9 +75,16 @@ struct Symmetric<'a, 'j, T> {
     a: &'a Linear<'a, 'j, T>,
     region: Region,
     space: Space<'j, T>,
-    stored_rows: Space<'j, T>,
-    /// Xᵀ and Yᵀ, side by side.
-    wholes: Matrix<'j, T>,
+    product: Product<'a, 'j, T>,
+}
+
+enum Product<'a, 'j, T> {
+    Dense {
+        stored_rows: Space<'j, T>,
+        /// Xᵀ and Yᵀ, side by side.
+        wholes: Matrix<'j, T>,
+    },
+    Sparse(Sweep<'a, 'j, T>),
 }
 
 impl<'j, T: Scalar> Symmetric<'_, 'j, T> {
@@ -133,12 +146,18 @@ impl<'j, T: Scalar> Operator<'j, T> for Symmetric<'_, 'j, T> {
 
     fn apply(&mut self, x: ArrayView2<T>, y: ArrayViewMut2<T>) -> Result<()> {
         let (a, n) = (self.a, self.space.length());
-        let wholes = self.wholes.view_mut().reversed_axes();
+        let (stored_rows, wholes) = match &mut self.product {
+            Product::Dense {
+                stored_rows,
+                wholes,
+            } => (stored_rows, wholes.view_mut().reversed_axes()),
+            Product::Sparse(sweep) => return sweep.symmetric((&self.space, self.region), x, y),
+        };
         let (mut whole_x, mut whole_y) = wholes.split_at(Axis(0), n);
         self.space.gather(x, whole_x.view_mut())?;
         whole_y.fill(T::zero());
         let mut scratch = Matrix::zeros(a.job(), (ROWS_TOGETHER, ROWS_TOGETHER))?;
-        for (local, run) in self.stored_rows.runs() {
+        for (local, run) in stored_rows.runs() {
             for rows in ranges(run.len(), ROWS_TOGETHER) {
                 let (row, own) = (
                     local + rows.start,

@@ -1,7 +1,6 @@
 //! This rank's term of Aᵀ(A X), in one pass over its rows, which its threads share.
 
 use std::ops::Range;
-use std::thread;
 
 use alchemist_sdk::Result;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
@@ -12,6 +11,7 @@ use super::upright::ranges;
 use crate::long_sum::compensate;
 use crate::matrix::Matrix;
 use crate::native::Scalar;
+use crate::together::share;
 
 /// Rows that are added in the plain way before the sum is compensated.
 const PLAIN_ROWS: usize = 27 * GROUP;
@@ -64,7 +64,7 @@ impl<'j, T: Scalar> Fused<'j, T> {
                     image,
                     adjustment,
                     &mut scratch,
-                );
+                )?;
                 (batch, elements) = (Vec::new(), 0);
                 a.job().check_cancelled()?;
             }
@@ -74,7 +74,7 @@ impl<'j, T: Scalar> Fused<'j, T> {
             image,
             adjustment,
             &mut scratch,
-        );
+        )?;
         self.x.values.fill(T::zero());
         for part in self.sums.values.chunks(self.x.values.len()) {
             (self.x.values.iter_mut().zip(part)).for_each(|(y, &x)| *y += x);
@@ -90,7 +90,7 @@ impl<'j, T: Scalar> Fused<'j, T> {
         image: &mut &mut [Row<T>],
         adjustment: Option<Adjustment<T>>,
         scratch: &mut Matrix<T>,
-    ) {
+    ) -> Result<()> {
         let (x, length) = (self.x.values.as_chunks::<BLOCK>().0, self.x.values.len());
         let (n, room) = (x.len(), scratch.view().nrows());
         let panels = panels.map(|panel| panel.to_slice().expect("row-major"));
@@ -117,8 +117,9 @@ impl<'j, T: Scalar> Fused<'j, T> {
                     });
                     compensate(total, recent);
                 }
+                Ok(())
             },
-        );
+        )
     }
 }
 
@@ -145,15 +146,4 @@ pub(super) fn adjusted<T: Scalar>(
         let (values, stride) = (&scratch[..rows.len() * width], width);
         visit(rows, Rows { values, stride }, source);
     }
-}
-
-/// Runs `work` on all `shares` at once: the first on this thread, and each other on a new one.
-pub(super) fn share<S: Send>(mut shares: impl Iterator<Item = S>, work: impl Fn(S) + Sync) {
-    let (own, work) = (shares.next(), &work);
-    thread::scope(|scope| {
-        for share in shares {
-            scope.spawn(move || work(share));
-        }
-        own.into_iter().for_each(work);
-    });
 }

@@ -7,15 +7,21 @@ use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use alchemist_sdk::{ArrayMut, Result};
 
 use super::fused::Fused;
+use super::sparse::Sweep;
 use super::{Linear, Operator, Plan, Space, Upright, strips};
 use crate::matrix::Matrix;
 use crate::native::{Scalar, blas, threads};
 use crate::{budget, rows};
 
+enum Product<'a, 'j, T> {
+    Tall(Fused<'j, T>),
+    Wide,
+    Sparse(Sweep<'a, 'j, T>),
+}
+
 pub struct Gram<'a, 'j, T> {
     a: &'a Upright<'a, 'j, T>,
-    /// For a tall matrix.
-    fused: Option<Fused<'j, T>>,
+    product: Product<'a, 'j, T>,
     /// This rank's rows of M X, transposed, for the X of each pass in turn, while there is room.
     images: Option<Matrix<'j, T>>,
     passes: usize,
@@ -29,14 +35,19 @@ pub struct Gram<'a, 'j, T> {
 impl<'a, 'j, T: Scalar> Gram<'a, 'j, T> {
     /// Collective.
     pub fn new(a: &'a Upright<'a, 'j, T>, plan: &Plan) -> Result<Self> {
-        let (job, n, is_tall) = (a.job(), a.shape().1, !a.is_transposed());
-        let fused = is_tall.then(|| Fused::new(a.matrix)).transpose()?;
+        let (job, n) = (a.job(), a.shape().1);
+        let product = match (a.matrix.stored().is_sparse(), a.is_transposed()) {
+            (true, _) => Product::Sparse(Sweep::new(a.matrix)?),
+            (false, true) => Product::Wide,
+            (false, false) => Product::Tall(Fused::new(a.matrix)?),
+        };
+        let is_tall = matches!(product, Product::Tall(_));
         let (rows, passes) = (a.long().local_length(), plan.capacity / plan.block);
         let has_room = is_tall && job.all(rows * plan.capacity <= plan.spare)?;
         let images = has_room.then(|| Matrix::zeros(job, (plan.block, rows * passes)));
         Ok(Self {
             a,
-            fused,
+            product,
             images: images.transpose()?,
             passes: 0,
             threads: job.threads(),
@@ -83,8 +94,11 @@ impl<'j, T: Scalar> Operator<'j, T> for Gram<'_, 'j, T> {
         if self.is_serial_between {
             threads::set(1);
         }
-        let Some(fused) = &mut self.fused else {
-            return strips::apply(self.a, x, y);
+        let fused = match &mut self.product {
+            Product::Tall(fused) => fused,
+            Product::Wide => return strips::apply(self.a, x, y),
+            Product::Sparse(sweep) if self.a.is_transposed() => return sweep.wide(x, y),
+            Product::Sparse(sweep) => return sweep.tall(self.a.short(), x, y),
         };
         let length = self.a.long().local_length() * x.ncols();
         let place = self.passes * length..(self.passes + 1) * length;

@@ -1,6 +1,6 @@
 //! This rank's rows of a matrix, as products with a few vectors read them.
 //!
-//! A scale or a centre is applied as the rows are read, so that neither needs a copy.
+//! A scale, a centre or a shift is applied as the rows are read, so that none needs a copy.
 
 use std::cell::Cell;
 
@@ -12,6 +12,7 @@ use crate::matrix::Matrix;
 use crate::native::{Scalar, blas};
 use crate::operand::{Operand, Region};
 use crate::rows;
+use crate::sparse::{self, Thin};
 
 /// Elements that are adjusted at a time, and then multiplied while they are in the cache.
 const ELEMENTS_IN_CACHE: usize = 1 << 16;
@@ -45,6 +46,8 @@ pub struct Linear<'a, 'j, T> {
     stored: &'a Operand<'j, T>,
     region: Region,
     centre: Option<&'a dyn Centre<T>>,
+    /// What is taken from every row of a sparse matrix.
+    shift: Option<&'a [f64]>,
     scale: Cell<Option<T>>,
     is_known_safe: Cell<bool>,
 }
@@ -60,6 +63,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
             stored,
             region,
             centre: None,
+            shift: None,
             scale: Cell::new(None),
             is_known_safe: Cell::new(false),
         }
@@ -71,6 +75,24 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
             is_known_safe: Cell::new(true),
             ..Self::new(stored)
         }
+    }
+
+    /// A sparse matrix that is finite and of moderate scale, with `shift` taken from every row.
+    pub fn shifted(stored: &'a Operand<'j, T>, shift: &'a [f64]) -> Self {
+        Self {
+            shift: Some(shift),
+            is_known_safe: Cell::new(true),
+            ..Self::new(stored)
+        }
+    }
+
+    /// The same matrix, if it is sparse.
+    pub(super) fn thin(&self) -> Option<Thin<'a, 'j, T>> {
+        self.stored.is_sparse().then(|| Thin {
+            stored: self.stored,
+            scale: self.scale().into(),
+            shift: self.shift,
+        })
     }
 
     pub fn job(&self) -> &'j Job {
@@ -92,17 +114,19 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
 
     /// Whether it reads as the dense array that is stored.
     pub fn is_plain(&self) -> bool {
-        self.adjustment().is_none()
+        self.adjustment().is_none() && !self.stored.is_sparse()
     }
 
-    /// The elements that a pass reads, on all ranks.
+    /// The elements that a pass reads, on all ranks: of the matrix, or if they are more, of a vector
+    /// along each side.
     pub fn entries(&self) -> usize {
-        self.shape().0 * self.shape().1
+        let (m, n) = self.shape();
+        (self.stored.info().entries).map_or_else(|| m * n, |entries| entries.max(m + n))
     }
 
     /// How many vectors an iteration should multiply at once.
     pub fn block(&self) -> usize {
-        kernel::BLOCK
+        self.thin().map_or(kernel::BLOCK, |_| sparse::BLOCK)
     }
 
     /// Collective. Refuses NaN and infinity, and from now on scales a matrix whose squares might
@@ -121,20 +145,23 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
         self.scale.get().unwrap_or(T::one())
     }
 
-    /// Y ← Y + B X, for the block B at `corner`.
+    /// Y ← Y + B X, for the block B at `corner`. If it is sparse, B is whole rows, and X row-major.
     pub fn multiply(
         &self,
         corner: (usize, usize),
         x: ArrayView2<T>,
         mut y: ArrayViewMut2<T>,
     ) -> Result<()> {
+        if let Some(thin) = self.thin() {
+            return thin.multiply(corner.0, x.as_slice().expect("row-major"), y);
+        }
         self.visit(corner, (y.nrows(), x.nrows()), |at, rows| {
             let y = y.slice_mut(s![at..at + rows.nrows(), ..]);
             blas::gemm(T::one(), rows, x, T::one(), y)
         })
     }
 
-    /// X ← X + Bᵀ Y, for the block B at `corner`.
+    /// X ← X + Bᵀ Y, for the dense block B at `corner`.
     pub fn multiply_transposed(
         &self,
         corner: (usize, usize),
@@ -149,6 +176,9 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
 
     /// Sets `to` to the block at `corner`.
     pub fn read(&self, corner: (usize, usize), mut to: ArrayViewMut2<T>) -> Result<()> {
+        if let Some(thin) = self.thin() {
+            return thin.read(corner, to);
+        }
         self.visit(corner, to.dim(), |at, rows| {
             to.slice_mut(s![at..at + rows.nrows(), ..]).assign(&rows);
             Ok(())
@@ -159,6 +189,14 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
     pub fn copy(&self) -> Result<Option<Operand<'j, T>>> {
         if self.is_plain() {
             return Ok(None);
+        }
+        let task = "an SVD with all or most of its terms";
+        sparse::require_dense_room::<T, _>(self.stored, task, "ask for fewer with k")?;
+        self.make_safe()?;
+        if self.shift.is_none() && self.adjustment().is_none() {
+            // The server evens out the rows, which were shared by their entries.
+            let copy = self.stored.convert(Layout::rows()).shared()?;
+            return Ok(Some(Operand::computed(copy)));
         }
         let shape = &self.stored.info().shape;
         let mut copy = self.job().zeros(shape, Layout::rows_of(self.stored))?;

@@ -15,6 +15,7 @@ pub mod orthogonal;
 mod plan;
 mod ritz;
 mod space;
+mod sparse;
 mod strips;
 mod upright;
 

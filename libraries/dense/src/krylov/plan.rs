@@ -2,6 +2,7 @@
 
 use alchemist_sdk::{Error, Result};
 
+use super::sparse::Sweep;
 use super::{Linear, Space};
 use crate::budget;
 use crate::native::Scalar;
@@ -51,7 +52,8 @@ impl Plan {
             fitting.unwrap_or(least.min(most))
         };
         let lean = LEAN_BYTES / size_of::<T>() + a.entries() / job.ranks() / 10;
-        let room = budget::room::<T>(job)?;
+        let for_products = a.thin().map_or(0, |_| Sweep::<T>::workspace(a.shape().1));
+        let room = budget::room::<T>(job)?.saturating_sub(for_products);
         let capacity =
             largest(k + LEAN_SPARE_VECTORS.max(k / 2), lean).min(largest(least, room / 4 * 3));
         Ok(Some(Self {

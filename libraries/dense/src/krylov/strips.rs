@@ -6,11 +6,12 @@ use alchemist_sdk::Result;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::Upright;
-use super::fused::{self, adjusted, share};
+use super::fused::{self, adjusted};
 use super::kernel::{self, BLOCK, GROUP, Product, Row, Rows};
 use crate::long_sum::compensate;
 use crate::matrix::Matrix;
 use crate::native::Scalar;
+use crate::together::share;
 
 /// Columns whose rows of Aᵀ X stay in the cache while all the rows of A pass.
 const COLUMNS_IN_CACHE: usize = 2048;
@@ -70,7 +71,8 @@ pub fn apply<T: Scalar>(a: &Upright<T>, x: ArrayView2<T>, mut y: ArrayViewMut2<T
                 for (start, z) in starts.zip(part.chunks_mut(COLUMNS_IN_CACHE)) {
                     multiply(is_first, start, z, lane);
                 }
-            });
+                Ok(())
+            })?;
             if is_first {
                 job.sum(&mut tile.values)?;
             }

@@ -83,6 +83,9 @@ impl<'a, 'j, T: Scalar> Upright<'a, 'j, T> {
     fn onto_rows(&self, x: &Part<T>) -> Result<ArrayMut<'j, T>> {
         let vectors = x.info().columns;
         let mut y = self.along_rows.zeros(vectors)?;
+        if let Some(thin) = self.matrix.thin() {
+            return thin.times(x, &mut y).map(|()| y);
+        }
         for strip in self.strips(vectors) {
             let mut tile = Matrix::zeros(self.job(), (vectors, strip.len()))?;
             rows::walk(x, |start, x| {
@@ -101,6 +104,9 @@ impl<'a, 'j, T: Scalar> Upright<'a, 'j, T> {
     fn onto_columns(&self, y: &Part<T>) -> Result<ArrayMut<'j, T>> {
         let vectors = y.info().columns;
         let mut x = self.along_columns.zeros(vectors)?;
+        if let Some(thin) = self.matrix.thin() {
+            return thin.transposed_times(y, &mut x).map(|()| x);
+        }
         for strip in self.strips(vectors) {
             let mut tile = LongSum::new(self.job(), (vectors, strip.len()))?;
             rows::walk(y, |start, y| {

@@ -3,16 +3,16 @@
 //! The next slabs travel while the present ones are multiplied. MPI moves a message only while it
 //! is being called, so the product runs on another thread, and this one goes on calling.
 
+use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use std::{mem, panic, thread};
 
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, Axis, ShapeBuilder};
 use alchemist_sdk::{ArrayMut, Buffer, Job, Result};
 
-use crate::budget;
 use crate::native::{Scalar, blas, threads};
+use crate::{budget, together};
 
 /// The full depth of a slab: a multiple of the depth at which OpenBLAS packs on AVX2.
 const DEEPEST: usize = 512;
@@ -122,22 +122,18 @@ fn overlap(
 ) -> Result<()> {
     let (stop, count) = (&AtomicBool::new(false), job.threads());
     let (running, ended) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        let computing = scope.spawn(move || {
-            let _running = running;
-            // Under OpenMP, each thread has its own setting.
-            threads::set(count);
-            compute(stop)
-        });
+    let computing = move || {
+        let _running = running;
+        // Under OpenMP, each thread has its own setting.
+        threads::set(count);
+        compute(stop)
+    };
+    together::beside([computing], || {
         let mut outcome = communicate();
         while outcome.is_ok() && ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
             outcome = job.check_cancelled();
         }
         stop.store(true, Relaxed);
-        outcome.and(
-            computing
-                .join()
-                .unwrap_or_else(|cause| panic::resume_unwind(cause)),
-        )
+        outcome
     })
 }

@@ -3,7 +3,7 @@
 use alchemist_sdk::{Array, Error, Layout, Real, Result};
 
 use super::FACTOR;
-use crate::rows;
+use crate::{rows, sparse};
 
 /// Collective. The error for the first NaN or infinity, in the order of the matrix's own rows.
 pub fn name_first_bad_value<T: Real>(argument: &Array) -> Result<Error> {
@@ -18,23 +18,30 @@ pub fn name_first_bad_value_in<T: Real>(
     is_read: impl Fn(usize, usize) -> bool,
 ) -> Result<Error> {
     const NONE: (usize, usize, bool) = (i64::MAX as usize, 0, false);
-    let (job, stored) = (
-        argument.job(),
-        argument.convert(Layout::rows()).shared::<T>()?,
-    );
-    let mut first = NONE;
-    rows::walk(&stored, |start, rows| {
-        for (i, row) in rows.rows().into_iter().enumerate() {
-            let i = stored.positions(start + i)?.start;
-            let bad = row.iter().enumerate().filter(|(_, x)| !x.is_finite());
-            let mut places = bad.map(|(j, x)| match argument.is_transposed() {
-                true => (j, i, x.is_nan()),
-                false => (i, j, x.is_nan()),
-            });
-            first = first.min(places.find(|&(i, j, _)| is_read(i, j)).unwrap_or(NONE));
+    let stored = argument.convert(Layout::rows());
+    let stored = stored.sparse(argument.is_sparse()).shared::<T>()?;
+    let (job, mut first) = (argument.job(), NONE);
+    let mut look = |i: usize, j: usize, x: T| {
+        let (i, j) = if argument.is_transposed() {
+            (j, i)
+        } else {
+            (i, j)
+        };
+        if !x.is_finite() && is_read(i, j) {
+            first = first.min((i, j, x.is_nan()));
         }
-        Ok(())
-    })?;
+    };
+    if stored.is_sparse() {
+        sparse::each_entry(&stored, look)?;
+    } else {
+        rows::walk(&stored, |start, rows| {
+            for (i, row) in rows.rows().into_iter().enumerate() {
+                let i = stored.positions(start + i)?.start;
+                row.iter().enumerate().for_each(|(j, &x)| look(i, j, x));
+            }
+            Ok(())
+        })?;
+    }
     let mut row = [first.0 as i64];
     job.min(&mut row)?;
     let mut rest = [i64::MAX];

@@ -12,7 +12,7 @@ use alchemist_sdk::{Array, Buffer, Dtype, Error, Layout, Parameter, Real, Result
 
 pub use self::bad_value::{name_first_bad_value, name_first_bad_value_in};
 pub use self::magnitudes::magnitudes;
-use crate::rows;
+use crate::{rows, sparse};
 
 const FACTOR: &str = "factor a matrix";
 
@@ -62,7 +62,7 @@ impl Region {
     }
 }
 
-/// A matrix in rows, none of them absent.
+/// A matrix in rows, none of them absent. It is sparse if its argument is.
 pub struct Operand<'j, T> {
     rows: Array<'j, T>,
     /// The argument that it came from, in which a bad value is to be named, and what such a value
@@ -91,6 +91,7 @@ impl<'j, T: Real> Operand<'j, T> {
             let stored = argument.convert(Layout::rows()).stored_rows(true);
             stored.transposed(transpose && !flagged)
         };
+        let rows = rows.sparse(argument.is_sparse());
         Ok(Self::computed(rows.shared()?).standing_for(argument, FACTOR))
     }
 
@@ -100,7 +101,8 @@ impl<'j, T: Real> Operand<'j, T> {
             true => Layout::row_blocks(0),
             false => Layout::rows(),
         };
-        Ok(Self::computed(argument.convert(layout).shared()?).standing_for(argument, FACTOR))
+        let rows = argument.convert(layout).sparse(argument.is_sparse());
+        Ok(Self::computed(rows.shared()?).standing_for(argument, FACTOR))
     }
 
     /// The same matrix, whose bad values are those of `argument`. With one, one cannot `act`.
@@ -138,18 +140,26 @@ impl<'j, T: Real> Operand<'j, T> {
     /// Collective. The largest magnitude in `region`. Refuses NaN and infinity there.
     pub fn largest(&self, region: Region) -> Result<T> {
         let mut largest = [T::zero()];
-        rows::walk(self, |start, rows| {
-            for (i, row) in (start..).zip(rows.rows()) {
-                let position = match region {
-                    Region::Whole => 0,
-                    _ => self.positions(i)?.start,
-                };
-                let row = row.to_slice().expect("row-major");
-                largest[0] =
-                    largest[0].max(magnitudes(&row[region.columns(position, row.len())]).0);
-            }
-            Ok(())
-        })?;
+        if self.is_sparse() {
+            sparse::each_entry(self, |i, j, x| {
+                if region.columns(i, usize::MAX).contains(&j) {
+                    largest[0] = largest[0].max(if x.is_nan() { T::infinity() } else { x.abs() });
+                }
+            })?;
+        } else {
+            rows::walk(self, |start, rows| {
+                for (i, row) in (start..).zip(rows.rows()) {
+                    let position = match region {
+                        Region::Whole => 0,
+                        _ => self.positions(i)?.start,
+                    };
+                    let row = row.to_slice().expect("row-major");
+                    largest[0] =
+                        largest[0].max(magnitudes(&row[region.columns(position, row.len())]).0);
+                }
+                Ok(())
+            })?;
+        }
         self.job().max(&mut largest)?;
         match largest[0].is_finite() {
             true => Ok(largest[0]),

@@ -33,6 +33,7 @@ impl<'j> Square<'j> {
             None
         } else if m == n {
             let sent = argument.convert(Layout::rows()).stored_rows(true);
+            let sent = sent.sparse(argument.is_sparse());
             Some(match info.dtype {
                 Dtype::Float32 => sent.shared::<f32>()?.untyped(),
                 _ => sent.shared::<f64>()?.untyped(),

@@ -8,7 +8,7 @@ use super::argument::{self, Square};
 use super::spectrum;
 use super::survey::Triangle;
 use crate::native::Scalar;
-use crate::{krylov, matrix};
+use crate::{krylov, matrix, sparse};
 
 pub fn routine() -> Routine {
     let help = "The eigenvalues of a symmetric a, ascending, and its eigenvectors as columns.";
@@ -16,7 +16,7 @@ pub fn routine() -> Routine {
     let k = "How many of the largest eigenvalues. The default is all.";
     Routine::new("eigh", help, run)
         .pure()
-        .parameter(argument::parameter())
+        .parameter(argument::parameter().sparse())
         .parameter(Parameter::string("uplo", uplo).optional())
         .parameter(Parameter::int("k", k).optional())
 }
@@ -44,7 +44,12 @@ fn run(job: &Job) -> Result<()> {
 fn decompose<T: Scalar>(job: &Job, a: &Square, triangle: Triangle, k: usize) -> Result<()> {
     let has_way_out = spectrum::fits::<T>(job, a.n)?;
     let found = krylov::eigh::top::<T>(a.matrix(), triangle == Triangle::Upper, k, has_way_out)?;
-    let (values, vectors) = found.map_or_else(|| spectrum::largest::<T>(a, triangle, k), Ok)?;
+    let direct = || {
+        let task = "eigh with all or most of the eigenvalues";
+        sparse::require_dense_room::<T, _>(a.matrix(), task, "ask for fewer with k")?;
+        spectrum::largest::<T>(a, triangle, k)
+    };
+    let (values, vectors) = found.map_or_else(direct, Ok)?;
     let values = aview1(&values).insert_axis(Axis(1));
     job.output("eigenvalues", &matrix::replicated(job, &[k], values)?)?;
     a.output_rows("eigenvectors", &vectors.freeze())

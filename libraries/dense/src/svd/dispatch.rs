@@ -5,9 +5,13 @@ use alchemist_sdk::Result;
 
 use super::request::{Method, Request};
 use super::{Svd, Vectors, direct, finish, randomized, residual, streamed};
+use crate::budget;
 use crate::krylov::gram::Gram;
 use crate::krylov::{Linear, Plan, Random, Upright, lanczos};
 use crate::native::Scalar;
+
+/// From this many rows a column, a sparse matrix goes to Lanczos however few its columns are.
+const LONG_ASPECT: usize = 4;
 
 /// Collective. The top `k` terms of a matrix that is not empty.
 pub fn factor<'j, T: Scalar>(
@@ -49,9 +53,13 @@ fn truncated<'j, T: Scalar>(
     }
     let can_stream = streamed::fits(a)?;
     let has_way_out = can_stream || direct::fits(a)?;
+    // The other methods work on every zero of a sparse matrix, too.
+    let (m, is_sparse) = (a.shape().0, a.matrix.stored().is_sparse());
+    let is_long = is_sparse && m >= LONG_ASPECT * n && m.saturating_mul(n) > budget::ALWAYS_SMALL;
+    let suits = |plan: &Plan| plan.fits && (is_long || plan.is_faster(n));
     let plan = match Plan::new(a.matrix, a.short(), k)? {
         Some(plan) if !has_way_out => Some(plan),
-        Some(plan) if request.method == Method::Lanczos || plan.fits && plan.is_faster(n) => {
+        Some(plan) if request.method == Method::Lanczos || suits(&plan) => {
             Some(plan.with_way_out(n))
         }
         _ => None,

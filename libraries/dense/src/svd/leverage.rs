@@ -11,7 +11,7 @@ pub fn routine() -> Routine {
     let help = "The scores of a's rows: the squared norms of the rows of its top k left singular \
                 vectors. They add up to k.";
     (Routine::new("leverage_scores", help, run).pure())
-        .parameter(operand::parameter().takes_transposed())
+        .parameter(operand::parameter().sparse().takes_transposed())
         .parameter(Parameter::int("k", "From 1 to min(m, n)."))
 }
 

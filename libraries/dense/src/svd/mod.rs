@@ -34,7 +34,7 @@ pub fn routines() -> Vec<Routine> {
     let svd = Routine::new("svd", help, |job| run(job, "svd", &Request::read(job)?));
     let svd = svd
         .pure()
-        .parameter(operand::parameter().takes_transposed());
+        .parameter(operand::parameter().sparse().takes_transposed());
     let help = "The singular values s of a, descending.";
     let values = Routine::new("svdvals", help, |job| run(job, "svdvals", &Request::VALUES));
     vec![

@@ -24,7 +24,7 @@ pub fn routine() -> Routine {
     let maxiter = Parameter::int("maxiter", "The most iterations. The default is 10 n.");
     let help = "The x for which a @ x = b, by conjugate gradients.";
     (Routine::new("cg", help, run).pure())
-        .parameter(array("a", "A symmetric positive definite matrix."))
+        .parameter(array("a", "A symmetric positive definite matrix.").sparse())
         .parameter(array("b", "A vector, or a matrix of right sides."))
         .parameter(Parameter::float("rtol", rtol).optional())
         .parameter(maxiter.optional())

@@ -1,0 +1,178 @@
+//! Products of some sparse rows with a few vectors, which are the columns of a row-major matrix.
+//!
+//! Each entry reaches to a random row of that matrix, so the work is bound by the cache. The
+//! vectors go in groups whose sums stay in registers.
+
+use std::array;
+
+use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
+use alchemist_sdk::{Csr, Index, Indices, Real};
+
+use crate::operand::Region;
+
+/// Entries of a row that are added in the plain way. The sums of such runs are then added.
+const PLAIN_ENTRIES: usize = 1024;
+
+/// Runs `$body` on each `$row`, with its number `$i`, whichever size the indices have.
+macro_rules! each_row {
+    ($a:expr, |$i:ident, $row:ident| $body:expr) => {
+        match $a.rows.indices {
+            Indices::Narrow(indices) => $a.each(indices).for_each(|($i, $row)| $body),
+            Indices::Wide(indices) => $a.each(indices).for_each(|($i, $row)| $body),
+        }
+    };
+}
+
+/// Runs `$body` on groups that cover `$width` vectors: `$count` of them, from the one `$at`.
+macro_rules! each_group {
+    ($width:expr, |$at:ident, $count:ident| $body:expr) => {{
+        let mut $at = 0;
+        each_group!($width, $at, $count, $body, 8 4 2 1)
+    }};
+    ($width:expr, $at:ident, $count:ident, $body:expr, $($size:literal)*) => {{$(
+        while $width - $at >= $size {
+            const $count: usize = $size;
+            $body;
+            $at += $size;
+        }
+    )*}};
+}
+
+/// Rows whose values are multiplied by `scale` as they are read.
+#[derive(Clone, Copy)]
+pub struct Scaled<'a, T> {
+    pub rows: Csr<'a, T>,
+    pub scale: f64,
+}
+
+impl<'a, T: Real> Scaled<'a, T> {
+    /// Y ← Y + A X − 1 offsetsᵀ.
+    pub fn multiply<X: Real>(self, x: &[X], offsets: &[f64], mut y: ArrayViewMut2<X>) {
+        let width = offsets.len();
+        each_row!(self, |i, row| each_group!(width, |at, W| {
+            let sums = row.dot::<X, W>(x, width, at);
+            (0..W).for_each(|l| y[(i, at + l)] += X::of(sums[l] - offsets[at + l]));
+        }));
+    }
+
+    /// Y ← Y + AᵀW. Y has one row more, which gets the sum of W's rows.
+    pub fn add_transposed<X: Real>(self, w: ArrayView2<X>, y: &mut [f64]) {
+        let width = w.ncols();
+        let (y, totals) = y.split_at_mut(y.len() - width);
+        each_row!(self, |i, row| each_group!(width, |at, W| {
+            let w: [f64; W] = array::from_fn(|l| w[(i, at + l)].into());
+            row.spread(w, y, width, at);
+            (0..W).for_each(|l| totals[at + l] += w[l]);
+        }));
+    }
+
+    /// As `add_transposed`, for W = A X − 1 offsetsᵀ. Each row is read from memory once.
+    pub fn add_gram<const W: usize>(self, x: &[T], offsets: [f64; W], y: &mut [f64]) {
+        let (y, last) = y.split_last_chunk_mut::<W>().expect("Y has one row more");
+        let mut totals = *last;
+        each_row!(self, |_i, row| {
+            let sums = row.dot::<T, W>(x, W, 0);
+            let w: [f64; W] = array::from_fn(|l| sums[l] - offsets[l]);
+            row.spread(w, y, W, 0);
+            totals = array::from_fn(|l| totals[l] + w[l]);
+        });
+        *last = totals;
+    }
+
+    /// These rows' terms of Y ← Y + S X, where S is symmetric and has the triangle `region`. The
+    /// rows have consecutive positions from `first`.
+    pub fn add_symmetric<const W: usize>(
+        self,
+        (first, region): (usize, Region),
+        x: &[T],
+        y: &mut [f64],
+    ) {
+        each_row!(self, |i, row| {
+            let i = first + i;
+            let (below, above) = (row.before(i), row.before(i + 1));
+            let (read, mirrored) = match region {
+                Region::Upper => (row.tail(below), row.tail(above)),
+                _ => (row.head(above), row.head(below)),
+            };
+            let sums = read.dot::<T, W>(x, W, 0);
+            (0..W).for_each(|l| y[i * W + l] += sums[l]);
+            mirrored.spread::<W>(array::from_fn(|l| x[i * W + l].into()), y, W, 0);
+        });
+    }
+
+    #[inline(always)]
+    fn each<I>(self, indices: &'a [I]) -> impl Iterator<Item = (usize, Row<'a, I, T>)> {
+        let rows = self.rows.starts.windows(2).map(move |ends| Row {
+            indices: &indices[ends[0]..ends[1]],
+            values: &self.rows.values[ends[0]..ends[1]],
+            scale: self.scale,
+        });
+        rows.enumerate()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Row<'a, I, T> {
+    indices: &'a [I],
+    values: &'a [T],
+    scale: f64,
+}
+
+impl<I: Index, T: Real> Row<'_, I, T> {
+    /// Its products with `W` of the `width` vectors, from the one `at`.
+    #[inline(always)]
+    fn dot<X: Real, const W: usize>(mut self, x: &[X], width: usize, at: usize) -> [f64; W] {
+        let mut total = [0.0; W];
+        loop {
+            let (run, mut sums) = (self.head(self.values.len().min(PLAIN_ENTRIES)), [0.0; W]);
+            for (j, &value) in run.indices.iter().zip(run.values) {
+                let (value, x) = (value.into() * self.scale, &x[place(*j, width, at)..][..W]);
+                (0..W).for_each(|l| sums[l] += value * x[l].into());
+            }
+            (0..W).for_each(|l| total[l] += sums[l]);
+            self = self.tail(run.values.len());
+            if self.values.is_empty() {
+                return total;
+            }
+        }
+    }
+
+    /// Adds its multiples by `w` to those vectors.
+    #[inline(always)]
+    fn spread<const W: usize>(self, w: [f64; W], y: &mut [f64], width: usize, at: usize) {
+        for (j, &value) in self.indices.iter().zip(self.values) {
+            let value = value.into() * self.scale;
+            let y = &mut y[place(*j, width, at)..][..W];
+            (0..W).for_each(|l| y[l] += value * w[l]);
+        }
+    }
+
+    /// How many entries lie before `column`.
+    fn before(self, column: usize) -> usize {
+        self.indices.partition_point(|j| j.get() < column)
+    }
+
+    #[inline(always)]
+    fn head(self, count: usize) -> Self {
+        Self {
+            indices: &self.indices[..count],
+            values: &self.values[..count],
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    fn tail(self, skipped: usize) -> Self {
+        Self {
+            indices: &self.indices[skipped..],
+            values: &self.values[skipped..],
+            ..self
+        }
+    }
+}
+
+/// It cannot overflow, since the vectors are in memory, and a check would slow the loop.
+#[inline(always)]
+fn place(column: impl Index, width: usize, at: usize) -> usize {
+    column.get().wrapping_mul(width).wrapping_add(at)
+}
