@@ -4,8 +4,11 @@
 //! The entries go by twice, in bounded rounds: their rows, to be counted, and then all of each,
 //! straight to its place. So a rank needs room only for its result, and a count for each row.
 
+mod deliver;
+
+use self::deliver::{BATCH, deliver};
 use super::entries::Entry;
-use super::plan::{self, Owners};
+use super::plan;
 use super::target::{Target, granted};
 use crate::error::Result;
 use crate::store::{
@@ -38,21 +41,27 @@ pub fn scatter(
     let mut room = granted(team, account.buffer(held.len().saturating_mul(8)))?;
     let counts = plain::numbers_mut::<u64>(room.bytes_mut());
     let mut widths = [index_bytes(rows), 0, 0];
-    deliver(team, &layout, widths, entries.clone(), |entry| {
-        if let Some(row) = held.index_of(entry.row) {
-            counts[row as usize] += 1;
-        }
+    deliver(team, (&layout, &held), widths, entries.clone(), |batch| {
+        batch
+            .iter()
+            .for_each(|entry| counts[entry.row as usize] += 1);
     })?;
     let drafts = drafts(account, dtype, columns, counts, target.is_contiguous());
     drop(room);
     let mut drafts = granted(team, drafts)?;
 
     widths[1..].copy_from_slice(&[index_bytes(columns), dtype.size() as usize]);
-    deliver(team, &layout, widths, entries, |entry| {
-        if let Some(row) = held.index_of(entry.row) {
-            let panel = drafts.partition_point(|(first, _)| *first <= row) - 1;
-            let (first, draft) = &mut drafts[panel];
-            draft.push((row - *first) as usize, entry.column, entry.value);
+    deliver(team, (&layout, &held), widths, entries, |batch| {
+        let mut places = [(0, 0); BATCH];
+        for (place, entry) in places.iter_mut().zip(batch) {
+            let panel = drafts.partition_point(|(first, _)| *first <= entry.row) - 1;
+            *place = (panel, (entry.row - drafts[panel].0) as usize);
+        }
+        for (panel, at) in &mut places[..batch.len()] {
+            *at = drafts[*panel].1.claim(*at);
+        }
+        for (&(panel, at), entry) in places.iter().zip(batch) {
+            drafts[panel].1.set(at, entry.column, entry.value);
         }
     })?;
     let mut panels = Panels::default();
@@ -143,70 +152,4 @@ fn drafts(
         (first, counts) = (first + rows as u64, &counts[rows..]);
     }
     Ok(drafts)
-}
-
-/// Collective. Has `receive` called with each entry on the ranks that may hold its row. Only the
-/// low `widths` bytes of its row, column and value travel.
-fn deliver(
-    team: &Team,
-    layout: &Layout,
-    widths: [usize; 3],
-    mut entries: impl Iterator<Item = Entry>,
-    mut receive: impl FnMut(Entry),
-) -> Result<()> {
-    let record: usize = widths.iter().sum();
-    let masks = widths.map(|width| u64::MAX.unbounded_shr(64 - 8 * width as u32));
-    // Whether any rank has more to send.
-    let mut round = |messages: &mut [Vec<u8>], more: bool| -> Result<bool> {
-        let own = std::mem::take(&mut messages[team.rank()]);
-        let mut received = team.exchange(messages)?;
-        received[team.rank()] = own;
-        for message in &mut received {
-            let count = message.len() / record;
-            message.extend([0; 8]);
-            for fields in message.windows(record + 8).step_by(record).take(count) {
-                let word =
-                    |at: usize| u64::from_le_bytes(*fields[at..].first_chunk().expect("padded"));
-                receive(Entry {
-                    row: word(0) & masks[0],
-                    column: word(widths[0]) & masks[1],
-                    value: word(widths[0] + widths[1]) & masks[2],
-                });
-            }
-        }
-        messages[team.rank()] = received.swap_remove(team.rank());
-        messages.iter_mut().for_each(Vec::clear);
-        Ok(team.max(more.into())? > 0)
-    };
-
-    let (ranks, full) = (team.size(), team.round_bytes() - record);
-    let mut messages = vec![Vec::new(); ranks];
-    entries.try_for_each(|entry| {
-        let peers = match layout {
-            Layout::Rows(map) => {
-                let (owner, _) = Owners::Segments(&map.segments).of(entry.row);
-                owner..owner + 1
-            }
-            _ => 0..ranks,
-        };
-        let mut is_full = false;
-        for message in &mut messages[peers] {
-            for (word, width) in [entry.row, entry.column, entry.value]
-                .into_iter()
-                .zip(widths)
-            {
-                // A copy of fixed length is much the faster.
-                message.extend_from_slice(&word.to_le_bytes());
-                message.truncate(message.len() - 8 + width);
-            }
-            is_full |= message.len() > full;
-        }
-        if is_full {
-            round(&mut messages, true).map(drop)
-        } else {
-            Ok(())
-        }
-    })?;
-    while round(&mut messages, false)? {}
-    Ok(())
 }

@@ -57,6 +57,7 @@ impl Csr<'_> {
     }
 
     /// The column and the value of each entry.
+    #[inline]
     pub fn row(self, i: usize) -> impl Iterator<Item = (u64, u64)> + Clone {
         let entries = self.starts[i] as usize..self.starts[i + 1] as usize;
         entries.map(move |entry| (self.columns.get(entry), self.values.get(entry)))
@@ -132,13 +133,23 @@ impl Draft {
 
     #[inline]
     pub fn push(&mut self, row: usize, column: u64, value: u64) {
-        let end = &mut plain::numbers_mut::<u64>(self.pattern.starts.bytes_mut())[row + 1];
-        let entry = std::mem::replace(end, *end + 1);
-        self.set(entry as usize, column, value);
+        let entry = self.claim(row);
+        self.set(entry, column, value);
     }
 
-    #[inline]
-    fn set(&mut self, entry: usize, column: u64, value: u64) {
+    /// The next entry of `row`, for `set`. Its memory starts on its way to the cache, so where rows
+    /// come in any order it pays to claim many entries before setting the first.
+    #[inline(always)]
+    pub fn claim(&mut self, row: usize) -> usize {
+        let end = &mut plain::numbers_mut::<u64>(self.pattern.starts.bytes_mut())[row + 1];
+        let entry = std::mem::replace(end, *end + 1) as usize;
+        prefetch(self.pattern.indices(), entry * self.pattern.width);
+        prefetch(self.values.bytes(), entry * self.dtype.size() as usize);
+        entry
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, entry: usize, column: u64, value: u64) {
         let Pattern { indices, width, .. } = &mut self.pattern;
         plain::set(indices.bytes_mut(), *width, entry, column);
         plain::set(
@@ -225,6 +236,16 @@ impl Draft {
         self.pattern.indices.truncate(written * self.pattern.width);
         self.values.truncate(written * size);
         Ok(())
+    }
+}
+
+#[inline(always)]
+fn prefetch(_bytes: &[u8], _at: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, which is only a hint and never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_bytes.as_ptr().wrapping_add(_at).cast());
     }
 }
 

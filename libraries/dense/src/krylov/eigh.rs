@@ -48,7 +48,7 @@ pub fn top<'j, T: Scalar>(
         region,
         space,
         product: match stored.is_sparse() {
-            true => Product::Sparse(Sweep::new(&a)?),
+            true => Product::Sparse(Sweep::new(&a, false)?),
             false => Product::Dense {
                 stored_rows: Space::of(&stored)?,
                 wholes: Matrix::zeros(job, (plan.block, 2 * n))?,

@@ -37,7 +37,7 @@ impl<'a, 'j, T: Scalar> Gram<'a, 'j, T> {
     pub fn new(a: &'a Upright<'a, 'j, T>, plan: &Plan) -> Result<Self> {
         let (job, n) = (a.job(), a.shape().1);
         let product = match (a.matrix.stored().is_sparse(), a.is_transposed()) {
-            (true, _) => Product::Sparse(Sweep::new(a.matrix)?),
+            (true, is_wide) => Product::Sparse(Sweep::new(a.matrix, is_wide)?),
             (false, true) => Product::Wide,
             (false, false) => Product::Tall(Fused::new(a.matrix)?),
         };

@@ -20,14 +20,16 @@ pub struct Sweep<'a, 'j, T> {
 impl<'a, 'j, T: Scalar> Sweep<'a, 'j, T> {
     /// About the elements of workspace for a matrix of `n` columns, with one thread.
     pub fn workspace(n: usize) -> usize {
-        n.saturating_mul(BLOCK * (1 + 2 * size_of::<f64>() / size_of::<T>()))
+        n.saturating_mul(BLOCK * (1 + 3 * size_of::<f64>() / size_of::<T>()))
     }
 
-    pub fn new(a: &'a Linear<'a, 'j, T>) -> Result<Self> {
+    /// `is_wide` says whether that is the method to be used.
+    pub fn new(a: &'a Linear<'a, 'j, T>, is_wide: bool) -> Result<Self> {
+        let sums = if is_wide { Sums::new } else { Sums::paired };
         Ok(Self {
             a,
             whole: Matrix::zeros(a.job(), (BLOCK, a.shape().1))?,
-            sums: Sums::new(a.stored(), BLOCK)?,
+            sums: sums(a.stored(), BLOCK)?,
         })
     }
 

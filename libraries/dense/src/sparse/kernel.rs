@@ -12,6 +12,8 @@ use crate::operand::Region;
 
 /// Entries of a row that are added in the plain way. The sums of such runs are then added.
 const PLAIN_ENTRIES: usize = 1024;
+/// How far the cache is filled in advance. That saved a fifth of a pass, at 32 entries or at 64.
+const AHEAD: usize = 32;
 
 /// Runs `$body` on each `$row`, with its number `$i`, whichever size the indices have.
 macro_rules! each_row {
@@ -66,27 +68,21 @@ impl<'a, T: Real> Scaled<'a, T> {
         }));
     }
 
-    /// As `add_transposed`, for W = A X − 1 offsetsᵀ. Each row is read from memory once.
-    pub fn add_gram<const W: usize>(self, x: &[T], offsets: [f64; W], y: &mut [f64]) {
-        let (y, last) = y.split_last_chunk_mut::<W>().expect("Y has one row more");
-        let mut totals = *last;
+    /// As `add_transposed`, for W = A X − 1 offsetsᵀ. `both` has Y and X side by side, so that an
+    /// entry finds its rows of the two in one line of the cache.
+    pub fn add_gram<const W: usize>(self, offsets: [f64; W], both: &mut [f64]) {
+        let (both, last) = both.split_at_mut(both.len() - 2 * W);
         each_row!(self, |_i, row| {
-            let sums = row.dot::<T, W>(x, W, 0);
+            let sums = row.dot::<f64, W>(both, 2 * W, W);
             let w: [f64; W] = array::from_fn(|l| sums[l] - offsets[l]);
-            row.spread(w, y, W, 0);
-            totals = array::from_fn(|l| totals[l] + w[l]);
+            Row { ahead: &[], ..row }.spread(w, both, 2 * W, 0);
+            (0..W).for_each(|l| last[l] += w[l]);
         });
-        *last = totals;
     }
 
     /// These rows' terms of Y ← Y + S X, where S is symmetric and has the triangle `region`. The
-    /// rows have consecutive positions from `first`.
-    pub fn add_symmetric<const W: usize>(
-        self,
-        (first, region): (usize, Region),
-        x: &[T],
-        y: &mut [f64],
-    ) {
+    /// rows have consecutive positions from `first`, and `both` is as above.
+    pub fn add_symmetric<const W: usize>(self, (first, region): (usize, Region), both: &mut [f64]) {
         each_row!(self, |i, row| {
             let i = first + i;
             let (below, above) = (row.before(i), row.before(i + 1));
@@ -94,9 +90,10 @@ impl<'a, T: Real> Scaled<'a, T> {
                 Region::Upper => (row.tail(below), row.tail(above)),
                 _ => (row.head(above), row.head(below)),
             };
-            let sums = read.dot::<T, W>(x, W, 0);
-            (0..W).for_each(|l| y[i * W + l] += sums[l]);
-            mirrored.spread::<W>(array::from_fn(|l| x[i * W + l].into()), y, W, 0);
+            let sums = read.dot::<f64, W>(both, 2 * W, W);
+            let own = &mut both[2 * W * i..][..2 * W];
+            (0..W).for_each(|l| own[l] += sums[l]);
+            mirrored.spread::<W>(array::from_fn(|l| own[W + l]), both, 2 * W, 0);
         });
     }
 
@@ -105,6 +102,7 @@ impl<'a, T: Real> Scaled<'a, T> {
         let rows = self.rows.starts.windows(2).map(move |ends| Row {
             indices: &indices[ends[0]..ends[1]],
             values: &self.rows.values[ends[0]..ends[1]],
+            ahead: indices.get(ends[0] + AHEAD..).unwrap_or_default(),
             scale: self.scale,
         });
         rows.enumerate()
@@ -115,6 +113,8 @@ impl<'a, T: Real> Scaled<'a, T> {
 struct Row<'a, I, T> {
     indices: &'a [I],
     values: &'a [T],
+    /// The columns of later entries, of this row or another.
+    ahead: &'a [I],
     scale: f64,
 }
 
@@ -125,7 +125,8 @@ impl<I: Index, T: Real> Row<'_, I, T> {
         let mut total = [0.0; W];
         loop {
             let (run, mut sums) = (self.head(self.values.len().min(PLAIN_ENTRIES)), [0.0; W]);
-            for (j, &value) in run.indices.iter().zip(run.values) {
+            for (entry, (j, &value)) in run.indices.iter().zip(run.values).enumerate() {
+                run.fetch::<X, W>(entry, x, width, at);
                 let (value, x) = (value.into() * self.scale, &x[place(*j, width, at)..][..W]);
                 (0..W).for_each(|l| sums[l] += value * x[l].into());
             }
@@ -140,10 +141,23 @@ impl<I: Index, T: Real> Row<'_, I, T> {
     /// Adds its multiples by `w` to those vectors.
     #[inline(always)]
     fn spread<const W: usize>(self, w: [f64; W], y: &mut [f64], width: usize, at: usize) {
-        for (j, &value) in self.indices.iter().zip(self.values) {
+        for (entry, (j, &value)) in self.indices.iter().zip(self.values).enumerate() {
+            self.fetch::<f64, W>(entry, y, width, at);
             let value = value.into() * self.scale;
             let y = &mut y[place(*j, width, at)..][..W];
             (0..W).for_each(|l| y[l] += value * w[l]);
+        }
+    }
+
+    /// Starts to bring into the cache what a later entry will need.
+    #[inline(always)]
+    fn fetch<X, const W: usize>(self, entry: usize, x: &[X], width: usize, at: usize) {
+        if let Some(&j) = self.ahead.get(entry) {
+            let first = x.as_ptr().wrapping_add(place(j, width, at));
+            prefetch(first);
+            if W > 2 {
+                prefetch(first.wrapping_add(W - 1));
+            }
         }
     }
 
@@ -166,8 +180,19 @@ impl<I: Index, T: Real> Row<'_, I, T> {
         Self {
             indices: &self.indices[skipped..],
             values: &self.values[skipped..],
+            ahead: self.ahead.get(skipped..).unwrap_or_default(),
             ..self
         }
+    }
+}
+
+#[inline(always)]
+fn prefetch<X>(_address: *const X) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, which is only a hint and never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
 

@@ -1,6 +1,7 @@
 //! Sums along the columns of a sparse matrix. Any row may add to any of them, so each thread has
 //! its own.
 
+use std::mem::take;
 use std::ops::Range;
 
 use alchemist_sdk::{Buffer, Csr, Part, Real, Result};
@@ -20,6 +21,8 @@ pub(super) const WORK_FOR_A_THREAD: usize = 1 << 24;
 pub struct Sums<'a, 'j, T> {
     a: &'a Part<'j, T>,
     width: usize,
+    /// The length of a row of recent terms, which may have a row of other vectors beside it.
+    stride: usize,
     /// For each thread, its recent terms, and then its total unless the sums are short.
     lanes: Buffer<'j, f64>,
     /// The weight of each thread's recent terms.
@@ -30,20 +33,40 @@ pub struct Sums<'a, 'j, T> {
 impl<'a, 'j, T: Real> Sums<'a, 'j, T> {
     /// Zeros. A thread gets sums only if it has more entries than that to add, and there is room.
     pub fn new(a: &'a Part<'j, T>, width: usize) -> Result<Self> {
+        Self::with_stride(a, width, width)
+    }
+
+    /// The same, with room beside the sums for as many vectors, which `load` sets.
+    pub fn paired(a: &'a Part<'j, T>, width: usize) -> Result<Self> {
+        Self::with_stride(a, width, 2 * width)
+    }
+
+    fn with_stride(a: &'a Part<'j, T>, width: usize, stride: usize) -> Result<Self> {
         let (job, info) = (a.job(), a.info());
         let period = LEAST_PLAIN_ENTRIES.max(info.columns.saturating_mul(PLAIN_ENTRIES));
-        let parts = 1 + usize::from(info.local_entries + info.local_rows >= period);
-        let lane = (info.columns + 1).saturating_mul(parts * width);
+        let is_long = info.local_entries + info.local_rows >= period;
+        let lane = (info.columns + 1).saturating_mul(stride + usize::from(is_long) * width);
         let fitting = budget::own_room::<f64>(job) / 2 / lane;
         let threads = (info.local_entries / (info.columns + 1)).min(fitting);
         let threads = threads.clamp(1, job.threads());
         Ok(Self {
             a,
             width,
+            stride,
             lanes: job.buffer(threads * lane)?,
             recent: vec![0; threads],
             period,
         })
+    }
+
+    /// Sets the vectors beside `paired` sums.
+    pub(super) fn load(&mut self, x: &[T]) {
+        let (lane, width) = (self.lanes.len() / self.recent.len(), self.width);
+        for lane in self.lanes.chunks_mut(lane) {
+            for (row, x) in lane.chunks_mut(self.stride).zip(x.chunks(width)) {
+                (row[width..].iter_mut().zip(x)).for_each(|(to, &x)| *to = x.into());
+            }
+        }
     }
 
     /// Has `work` add the terms of some local `rows`, a piece at a time, on several threads. It gets
@@ -54,7 +77,7 @@ impl<'a, 'j, T: Real> Sums<'a, 'j, T> {
         work: impl Fn(usize, Csr<T>, &mut [f64]) + Sync,
     ) -> Result<()> {
         let (length, period, threads) = (self.length(), self.period, self.recent.len());
-        let lane = self.lanes.len() / threads;
+        let (lane, width, stride) = (self.lanes.len() / threads, self.width, self.stride);
         let each = WORK_FOR_A_THREAD.div_ceil(self.width);
         in_shares(self.a, rows, (threads, each), |shares| {
             let lanes = self.lanes.chunks_mut(lane).zip(&mut self.recent);
@@ -66,7 +89,8 @@ impl<'a, 'j, T: Real> Sums<'a, 'j, T> {
                         work(at, piece, recent);
                         (at, *count) = (at + piece.rows(), *count + weight(piece));
                         if *count >= period {
-                            compensate(total, recent);
+                            let rows = total.chunks_mut(width).zip(recent.chunks_mut(stride));
+                            rows.for_each(|(total, recent)| compensate(total, recent));
                             *count = 0;
                         }
                     }
@@ -79,22 +103,36 @@ impl<'a, 'j, T: Real> Sums<'a, 'j, T> {
     /// Collective. Sets `whole` to the sums over all ranks, less `shift` times their last row, and
     /// starts again from zero.
     pub(super) fn finish<X: Real>(&mut self, shift: Option<&[f64]>, whole: &mut [X]) -> Result<()> {
-        let (length, width) = (self.length(), self.width);
-        let (sums, others) = self.lanes.split_at_mut(length);
-        for other in others.chunks_mut(length) {
-            (sums.iter_mut().zip(other)).for_each(|(sum, term)| *sum += std::mem::take(term));
+        let (length, width, stride) = (self.length(), self.width, self.stride);
+        let lane = self.lanes.len() / self.recent.len();
+        let (first, others) = self.lanes.split_at_mut(lane);
+        let (sums, own_total) = first.split_at_mut(length);
+        let mut absorb = |terms: &mut [f64], step: usize| {
+            for (sums, terms) in sums.chunks_mut(stride).zip(terms.chunks_mut(step)) {
+                (sums.iter_mut().zip(&mut terms[..width])).for_each(|(sum, x)| *sum += take(x));
+            }
+        };
+        absorb(own_total, width);
+        for (recent, total) in others
+            .chunks_mut(lane)
+            .map(|lane| lane.split_at_mut(length))
+        {
+            absorb(recent, stride);
+            absorb(total, width);
         }
-        let (rows, last) = sums.split_at_mut(length - width);
-        for (row, shift) in rows.chunks_mut(width).zip(shift.unwrap_or_default()) {
-            (row.iter_mut().zip(&*last)).for_each(|(sum, total)| *sum -= shift * total);
+        let (rows, last) = sums.split_at_mut(length - stride);
+        for (row, shift) in rows.chunks_mut(stride).zip(shift.unwrap_or_default()) {
+            (row.iter_mut().zip(&last[..width])).for_each(|(sum, total)| *sum -= shift * total);
         }
-        (whole.iter_mut().zip(rows)).for_each(|(to, sum)| *to = X::of(std::mem::take(sum)));
+        for (to, row) in whole.chunks_mut(width).zip(rows.chunks_mut(stride)) {
+            (to.iter_mut().zip(row)).for_each(|(to, sum)| *to = X::of(take(sum)));
+        }
         last.fill(0.0);
         self.recent.fill(0);
         self.a.job().sum(whole)
     }
 
     fn length(&self) -> usize {
-        (self.a.info().columns + 1) * self.width
+        (self.a.info().columns + 1) * self.stride
     }
 }

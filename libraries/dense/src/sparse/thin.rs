@@ -76,23 +76,25 @@ impl<'a, 'j, T: Real> Thin<'a, 'j, T> {
         sums.finish(self.shift, whole)
     }
 
-    /// Collective. X ← Aᵀ(A X), for a block.
+    /// Collective. X ← Aᵀ(A X), for a block, with paired `sums`.
     pub fn apply_gram(self, x: &mut [T], sums: &mut Sums<T>) -> Result<()> {
         let (offsets, scale) = (self.offsets(x, BLOCK), self.scale);
         let offsets: [f64; BLOCK] = array::from_fn(|l| offsets[l]);
-        sums.add(0..self.stored.info().local_rows, |_, rows, y| {
-            Scaled { rows, scale }.add_gram(x, offsets, y);
+        sums.load(x);
+        sums.add(0..self.stored.info().local_rows, |_, rows, both| {
+            Scaled { rows, scale }.add_gram(offsets, both);
         })?;
         self.finish(sums, x)
     }
 
-    /// Collective. X ← S X, for a block, where S is symmetric and has the triangle `region` of A.
+    /// Collective. The same for X ← S X, where S is symmetric and has the triangle `region` of A.
     pub fn apply_symmetric(self, region: Region, x: &mut [T], sums: &mut Sums<T>) -> Result<()> {
         let (a, scale) = (self.stored, self.scale);
+        sums.load(x);
         each_run(a, 0..a.info().local_rows, |run, first| {
-            sums.add(run.clone(), |at, rows, y| {
+            sums.add(run.clone(), |at, rows, both| {
                 let place = (first + (at - run.start), region);
-                Scaled { rows, scale }.add_symmetric::<BLOCK>(place, x, y);
+                Scaled { rows, scale }.add_symmetric::<BLOCK>(place, both);
             })
         })?;
         self.finish(sums, x)
