@@ -423,6 +423,11 @@ def lstsq(
     rank : int
     s : (min(m, n),) Array
         The singular values of A.
+
+    Notes
+    -----
+    A sparse A of over 2**20 elements is solved by LSMR, which finds no singular values. Then `s`
+    is empty, and `rank` is -1 if any columns, other than empty ones, depend on the rest.
     """
     result = _run("lstsq", a=A, b=b, rcond=rcond)
     return result["x"], result["residuals"], result["rank"], result["s"]

@@ -297,9 +297,11 @@ struct alchemist_job {
   alchemist_status (*append_sparse)(alchemist_job *, const alchemist_array *,
                                     const alchemist_panel *);
   /* Collective. The entries of a sparse array, as a read-only matrix in rows with this many columns.
-   * Where their number is known only at the end, append to an array of INT64_MAX columns. */
+   * Where their number is known only at the end, append to an array of INT64_MAX columns. Unless
+   * `rows_of` is NULL, each rank must have as many rows as it has there, and they take those rows'
+   * positions and keys. */
   alchemist_status (*with_columns)(alchemist_job *, const alchemist_array *, int64_t columns,
-                                   const alchemist_array **result);
+                                   const alchemist_array *rows_of, const alchemist_array **result);
   /* Collective. The read-only sparse matrix, in rows, whose entries three vectors list: two of
    * int64, and the values. They may be in any order, and those that share a place are added up. */
   alchemist_status (*from_entries)(alchemist_job *, const alchemist_array *rows,

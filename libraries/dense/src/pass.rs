@@ -4,7 +4,6 @@
 //! each thread here takes rows of its own, as a rank would, and calls BLAS alone.
 
 use std::ops::Range;
-use std::{panic, thread};
 
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use alchemist_sdk::{ArrayMut, Job, Panel, Part, Real, Result};
@@ -12,7 +11,7 @@ use alchemist_sdk::{ArrayMut, Job, Panel, Part, Real, Result};
 use crate::long_sum::LongSum;
 use crate::matrix::Matrix;
 use crate::native::threads;
-use crate::{budget, rows};
+use crate::{budget, rows, together};
 
 /// Elements that a thread takes between two chances to cancel: some tens of milliseconds.
 const ELEMENTS_FOR_A_THREAD: usize = 1 << 22;
@@ -227,16 +226,7 @@ fn run_together(job: &Job, mut tasks: Vec<impl FnOnce() -> Result<()> + Send>) -
         return own();
     }
     threads::set(1);
-    let outcome = thread::scope(|scope| {
-        let others: Vec<_> = tasks.into_iter().map(|task| scope.spawn(task)).collect();
-        others.into_iter().fold(own(), |outcome, other| {
-            outcome.and(
-                other
-                    .join()
-                    .unwrap_or_else(|cause| panic::resume_unwind(cause)),
-            )
-        })
-    });
+    let outcome = together::beside(tasks, own);
     threads::set(job.threads());
     outcome
 }

@@ -1,11 +1,16 @@
 //! C = A + αB. The rows of B move to those of A, unless they lie there already.
 
-use alchemist_dense::{in_real_type, rows};
+use alchemist_dense::{in_real_type, rows, sparse};
 use alchemist_sdk::{Array, Dtype, Error, Job, Layout, Parameter, Part, Real, Result, Routine};
 
 pub fn routine() -> Routine {
-    let term = |name| Parameter::array(name, "An array.").dtypes(&[Dtype::Float64, Dtype::Float32]);
-    let help = "The sum c = a + scale * b of two arrays of one shape, with the keys of a's rows.";
+    let term = |name| {
+        Parameter::array(name, "An array.")
+            .dtypes(&[Dtype::Float64, Dtype::Float32])
+            .sparse()
+    };
+    let help = "The sum c = a + scale * b of two arrays of one shape, with the keys of a's rows. \
+                It is sparse if both are.";
     let scale = Parameter::float("scale", "The default is 1.").optional();
     let routine = Routine::new("add", help, run).pure();
     routine
@@ -43,10 +48,38 @@ fn run(job: &Job) -> Result<()> {
             show(&b)
         )));
     }
-    in_real_type!(a, b => add(job, &a, &b, scale))
+    match a.is_sparse() && b.is_sparse() {
+        true => in_real_type!(a, b => add_sparse(job, &a, &b, scale)),
+        false => in_real_type!(a, b => add(job, &a, &b, scale)),
+    }
+}
+
+fn add_sparse<T: Real>(job: &Job, a: &Array, b: &Array, scale: f64) -> Result<()> {
+    fn laid<'j, T: Real>(x: &Array<'j>, layout: Layout) -> Result<Array<'j, T>> {
+        x.convert(layout).sparse(true).shared()
+    }
+    let mut left = laid::<T>(a, Layout::rows())?;
+    let mut right = laid::<T>(b, Layout::rows_of(&left))?;
+    // As below, absent rows stay so if they can.
+    if right.info().entries < b.info().entries {
+        left = laid(a, Layout::row_blocks(0))?;
+        right = laid(b, Layout::rows_of(&left))?;
+    }
+    job.note(
+        "sparse sum by rows",
+        2.0 * b.info().entries.unwrap_or(0) as f64,
+    );
+    let c = sparse::add(&left, T::of(scale), &right)?;
+    job.output("c", &c.reshape(&a.info().shape)?)
 }
 
 fn add<T: Real>(job: &Job, a: &Array, b: &Array, scale: f64) -> Result<()> {
+    // A change of storage may move the rows, so it comes first.
+    let filled_in = a
+        .is_sparse()
+        .then(|| a.convert(Layout::rows()).shared::<T>());
+    let filled_in = filled_in.transpose()?.map(Array::untyped);
+    let a = filled_in.as_ref().unwrap_or(a);
     let (b, scale) = (b.convert(Layout::rows()).shared::<T>()?, T::of(scale));
     let mut aligned = b.convert(Layout::rows_of(a)).shared::<T>()?;
     // The absent rows of A stay absent, unless B has something in them.

@@ -1,4 +1,4 @@
-//! The bundled library `linalg`: dense linear algebra, in `f64` and `f32`.
+//! The bundled library `linalg`: linear algebra, in `f64` and `f32`.
 
 mod add;
 mod arrange;
@@ -7,7 +7,7 @@ mod transpose;
 use alchemist_dense::{krylov, lstsq, matmul, native, norm, qr, square, svd};
 
 alchemist_sdk::export!(
-    alchemist_sdk::Library::new("Dense linear algebra, in float64 and float32.")
+    alchemist_sdk::Library::new("Dense and sparse linear algebra, in float64 and float32.")
         .routine(matmul::routine())
         .routine(qr::routine())
         .routines(svd::routines())

@@ -1,5 +1,7 @@
 //! Making sparse arrays: row by row, or from entries in any order.
 
+use std::ptr;
+
 use alchemist_abi as abi;
 use ndarray::aview1;
 
@@ -40,9 +42,19 @@ impl<'j, T: Element> SparseAppender<'j, T> {
     /// Collective. The matrix, with its rows in rank order. They are evened out if the ranks'
     /// shares of the entries are very unequal.
     pub fn finish(self, columns: usize) -> Result<Array<'j, T>> {
-        let (job, columns) = (self.0.job, signed(columns)?);
-        // SAFETY: the array is live, and the result is a new one of its element type.
-        unsafe { job.made(|result| callback!(job, with_columns, self.0.raw, columns, result)) }
+        self.settle(columns, ptr::null())
+    }
+
+    /// Collective. The matrix of [`Job::sparse_appender_of`], whose rows take the places, positions
+    /// and keys of `other`'s. Each rank must have added as many as it holds of that.
+    pub fn finish_as<U>(self, other: &Part<U>) -> Result<Array<'j, T>> {
+        self.settle(self.0.info().columns, other.raw)
+    }
+
+    fn settle(&self, columns: usize, rows_of: *const abi::alchemist_array) -> Result<Array<'j, T>> {
+        let (job, raw, columns) = (self.0.job, self.0.raw, signed(columns)?);
+        // SAFETY: the arrays are live, and the result is a new one of this one's element type.
+        unsafe { job.made(|result| callback!(job, with_columns, raw, columns, rows_of, result)) }
             .map(Array::from)
     }
 }
@@ -84,10 +96,14 @@ fn append<T: Element>(list: &mut Appender<T>, items: &[T]) -> Result<()> {
 impl Job {
     /// Collective. Makes a sparse matrix with no rows yet.
     pub fn sparse_appender<T: Element>(&self) -> Result<SparseAppender<'_, T>> {
+        self.sparse_appender_of(i64::MAX as usize)
+    }
+
+    /// Collective. The same, where the number of columns is known, which saves a copy.
+    pub fn sparse_appender_of<T: Element>(&self, columns: usize) -> Result<SparseAppender<'_, T>> {
         let mut layout = Layout::of_kind(abi::ALCHEMIST_APPENDED);
         layout.raw.storage = abi::ALCHEMIST_SPARSE;
-        let unbounded = [0, i64::MAX as usize];
-        Ok(SparseAppender(self.zeros(&unbounded, layout)?.0))
+        Ok(SparseAppender(self.zeros(&[0, columns], layout)?.0))
     }
 
     /// Collective. Makes an empty list of entries.

@@ -4,7 +4,7 @@
 use alchemist_dense::long_sum::LongSum;
 use alchemist_dense::matrix::Matrix;
 use alchemist_dense::operand::unit_scale;
-use alchemist_dense::rows;
+use alchemist_dense::{rows, sparse};
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 use alchemist_sdk::{Array, Buffer, Dtype, Error, Layout, Parameter, Part, Real, Result};
 
@@ -14,9 +14,11 @@ pub fn parameter() -> Parameter {
         "One row for each observation, and one column for each variable.",
     )
     .dtypes(&[Dtype::Float64, Dtype::Float32])
+    .sparse()
 }
 
-/// Collective. The stored rows of `argument`, of which `routine` needs at least `least`.
+/// Collective. The stored rows of `argument`, of which `routine` needs at least `least`. A sparse
+/// vector becomes dense.
 pub fn observations<'j, T: Real>(
     routine: &str,
     argument: &Array<'j>,
@@ -29,7 +31,9 @@ pub fn observations<'j, T: Real>(
             "{routine} needs at least {least} {rows}, but the array has {count}"
         )));
     }
-    argument.convert(Layout::rows()).stored_rows(true).shared()
+    let is_sparse = argument.is_sparse() && argument.info().shape.len() > 1;
+    let rows = argument.convert(Layout::rows()).stored_rows(true);
+    rows.sparse(is_sparse).shared()
 }
 
 fn each_row<T: Real>(rows: ArrayView2<T>, mut visit: impl FnMut(&[T])) {
@@ -42,8 +46,22 @@ fn each_row<T: Real>(rows: ArrayView2<T>, mut visit: impl FnMut(&[T])) {
 /// and a value.
 pub fn sums<'j, T: Real, const N: usize>(
     a: &Part<'j, T>,
-    terms: impl Fn(usize, f64) -> [f64; N],
+    terms: impl Fn(usize, f64) -> [f64; N] + Sync,
 ) -> Result<Matrix<'j, f64>> {
+    if a.is_sparse() {
+        let add = |j: usize, x: f64, times: f64, sums: &mut [f64]| {
+            (sums.iter_mut().zip(terms(j, x))).for_each(|(sum, term)| *sum += times * term);
+        };
+        let mut sums = sparse::column_sums(a, N, |j, x, sums| add(j, x, 1.0, sums))?;
+        let columns = sums.values.chunks_mut(N).enumerate();
+        for ((j, sums), &zeros) in columns
+            .zip(&*unstored(a)?)
+            .filter(|(_, zeros)| **zeros > 0.0)
+        {
+            add(j, 0.0, zeros, sums);
+        }
+        return Ok(sums);
+    }
     let mut sums = LongSum::new(a.job(), (N, a.info().columns))?;
     rows::walk(a, |_, rows| {
         let mut term = sums.term(rows.nrows())?;
@@ -64,6 +82,13 @@ pub fn sums<'j, T: Real, const N: usize>(
     sums.finish()
 }
 
+/// Collective. How many zeros of each column a sparse matrix leaves out.
+fn unstored<'j, T: Real>(a: &Part<'j, T>) -> Result<Buffer<'j, f64>> {
+    let mut counts = sparse::column_sums(a, 1, |_, _, count| count[0] += 1.0)?.values;
+    (counts.iter_mut()).for_each(|count| *count = a.info().rows as f64 - *count);
+    Ok(counts)
+}
+
 /// Of a column with NaN, both extremes are NaN.
 pub struct Extremes<'j> {
     pub min: Buffer<'j, f64>,
@@ -80,18 +105,27 @@ impl<'j> Extremes<'j> {
         let (mut min, mut max, mut nan) = (job.buffer(n)?, job.buffer(n)?, job.buffer::<u8>(n)?);
         min.fill(f64::INFINITY);
         max.fill(f64::NEG_INFINITY);
-        rows::walk(a, |_, rows| {
-            each_row(rows, |row| {
-                for (((min, max), nan), &x) in min.iter_mut().zip(&mut *max).zip(&mut *nan).zip(row)
-                {
-                    let x: f64 = x.into();
-                    *min = if x < *min { x } else { *min };
-                    *max = if x > *max { x } else { *max };
-                    *nan |= u8::from(x.is_nan());
-                }
-            });
-            Ok(())
-        })?;
+        let take = |min: &mut f64, max: &mut f64, nan: &mut u8, x: f64| {
+            *min = if x < *min { x } else { *min };
+            *max = if x > *max { x } else { *max };
+            *nan |= u8::from(x.is_nan());
+        };
+        if a.is_sparse() {
+            let mut take = |j: usize, x: f64| take(&mut min[j], &mut max[j], &mut nan[j], x);
+            sparse::each_entry(a, |_, j, x| take(j, x.into()))?;
+            let zeros = unstored(a)?;
+            (0..n)
+                .filter(|&j| zeros[j] > 0.0)
+                .for_each(|j| take(j, 0.0));
+        } else {
+            rows::walk(a, |_, rows| {
+                each_row(rows, |row| {
+                    let columns = min.iter_mut().zip(&mut *max).zip(&mut *nan).zip(row);
+                    columns.for_each(|(((min, max), nan), &x)| take(min, max, nan, x.into()));
+                });
+                Ok(())
+            })?;
+        }
         job.min(&mut min)?;
         job.max(&mut max)?;
         job.max(&mut nan)?;
@@ -131,6 +165,7 @@ impl<'j> Deviations<'j> {
             fine,
             squares,
         } = &mut deviations;
+        let scale = &**scale;
         let totals = sums(a, |j, x| [x * scale[j]])?;
         for (j, total) in totals.values.iter().enumerate() {
             let (mean, constant) = (total / count, extremes.min[j] == extremes.max[j]);
@@ -140,6 +175,7 @@ impl<'j> Deviations<'j> {
                 mean
             };
         }
+        let rough = &**rough;
         let moments = sums(a, |j, x| {
             let deviation = x * scale[j] - rough[j];
             [deviation, deviation * deviation]
@@ -159,7 +195,8 @@ impl<'j> Deviations<'j> {
     /// Collective. From zero.
     pub fn from_zero<T: Real>(a: &Part<'j, T>, extremes: &Extremes) -> Result<Self> {
         let mut deviations = Self::unmeasured(a, extremes)?;
-        deviations.squares = sums(a, |j, x| [(x * extremes.scale[j]).powi(2)])?.values;
+        let scale = &*extremes.scale;
+        deviations.squares = sums(a, |j, x| [(x * scale[j]).powi(2)])?.values;
         Ok(deviations)
     }
 

@@ -6,6 +6,7 @@
 mod columns;
 mod pairs;
 mod pca;
+mod shifted;
 mod summary;
 
 alchemist_sdk::export!(

@@ -4,11 +4,12 @@
 use alchemist_dense::long_sum::LongSum;
 use alchemist_dense::matrix::{self, Matrix};
 use alchemist_dense::native::{blas, threads};
-use alchemist_dense::{in_real_type, matmul, rows};
+use alchemist_dense::{in_real_type, matmul, rows, sparse};
 use alchemist_sdk::ndarray::Axis;
 use alchemist_sdk::{Array, Error, Job, Layout, Level, Parameter, Part, Real, Result, Routine};
 
 use crate::columns::{self, Deviations, Extremes};
+use crate::shifted::Shifted;
 
 #[derive(Clone, Copy)]
 enum Statistic {
@@ -42,8 +43,8 @@ pub fn corrcoef_routine() -> Routine {
 }
 
 pub fn cosines_routine() -> Routine {
-    let help =
-        "The cosine c of the angle between each pair of columns. That of a zero column is 0.";
+    let help = "The cosine c of the angle between each pair of columns. That of a zero column is 0. \
+         It is sparse if a is.";
     let routine = Routine::new("cosines", help, |job| run(job, Statistic::Cosine));
     routine.pure().parameter(columns::parameter())
 }
@@ -93,18 +94,32 @@ fn measure<T: Real>(job: &Job, argument: &Array, statistic: Statistic) -> Result
         };
 
     let (mut centred, n) = (None, a.info().columns);
-    let gram = if n <= 1 || matmul::gram_is_small::<f64>(job, count, n)? {
+    let mut shift = None;
+    let gram = if a.is_sparse() {
+        let shifted = Shifted::<f64>::of(&a, &deviations, |_| 1.0)?;
+        shift = Some(shifted.shift);
+        matmul::gram(centred.insert(shifted.stored.untyped()))?
+    } else if n <= 1 || matmul::gram_is_small::<f64>(job, count, n)? {
         replicated_gram(&a, &deviations, &shape)?
     } else {
         job.log(Level::Debug, "Gram matrix of a centred copy");
         matmul::gram(centred.insert(deviations.copy_of(&a)?))?
+    };
+    if gram.is_sparse() && matches!(statistic, Statistic::Cosine) {
+        return job.output(output, &sparse::map_entries(&gram, finish)?);
+    }
+    let lost = |i: usize, j: usize| {
+        shift
+            .as_ref()
+            .map_or(0.0, |by| count as f64 * (by[i] * by[j]))
     };
     let mut result = gram.convert(Layout::row_blocks(0)).writable::<f64>()?;
     if result.info().local_rows > 0 {
         let first = result.positions(0)?.start;
         rows::walk_mut(&mut result, |start, mut rows| {
             rows.indexed_iter_mut()
-                .for_each(|((i, j), x)| *x = finish(first + start + i, j, *x));
+                .map(|((i, j), x)| (first + start + i, j, x))
+                .for_each(|(i, j, x)| *x = finish(i, j, *x - lost(i, j)));
             Ok(())
         })?;
     }

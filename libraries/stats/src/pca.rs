@@ -9,6 +9,7 @@ use alchemist_dense::{in_real_type, svd};
 use alchemist_sdk::{Array, Error, Job, Parameter, Real, Result, Routine};
 
 use crate::columns::{self, Deviations, Extremes, Rule};
+use crate::shifted::Shifted;
 use crate::summary::output;
 
 pub fn routine() -> Routine {
@@ -17,7 +18,7 @@ pub fn routine() -> Routine {
     let k = Parameter::int("k", "How many, from 1 to the number of columns.");
     Routine::new("pca", help, run)
         .pure()
-        .parameter(operand::parameter())
+        .parameter(operand::parameter().sparse())
         .parameter(k)
 }
 
@@ -73,8 +74,12 @@ fn analyse<T: Scalar>(job: &Job, argument: &Array, k: usize) -> Result<()> {
         deviations: deviations.rule(),
         factors: &factors,
     };
-    let a = Operand::computed(a);
-    let (s, components) = svd::leading(&Linear::centred(&a, &centring), k)?;
+    let (s, components) = if a.is_sparse() {
+        let Shifted { stored, shift } = Shifted::<T>::of(&a, &deviations, |j| factors[j])?;
+        svd::leading(&Linear::shifted(&Operand::computed(stored), &shift), k)?
+    } else {
+        svd::leading(&Linear::centred(&Operand::computed(a), &centring), k)?
+    };
 
     let norms = (0..n).map(|j| deviations.squares[j].sqrt() * factors[j]);
     let total = norms.fold(0.0, f64::hypot);

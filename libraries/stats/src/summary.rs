@@ -24,7 +24,7 @@ fn summarise<T: Real>(job: &Job, argument: &Array) -> Result<()> {
     let (count, shape) = (a.info().rows, a.info().shape.get(1..).unwrap_or_default());
     let extremes = Extremes::of(&a)?;
     let deviations = Deviations::from_mean(&a, &extremes)?;
-    let scale = &extremes.scale;
+    let scale = &*extremes.scale;
     let sizes = columns::sums(&a, |j, x| {
         [
             f64::from(x != 0.0),
@@ -33,6 +33,7 @@ fn summarise<T: Real>(job: &Job, argument: &Array) -> Result<()> {
         ]
     })?;
     let elements = count as f64 * a.info().columns as f64;
+    let elements = a.info().entries.map_or(elements, |entries| entries as f64);
     job.note("corrected two-pass", 12.0 * elements);
     let sizes = sizes.view();
     let scaled_variance = |j: usize| deviations.squares[j] / (count - 1).max(1) as f64;

@@ -26,7 +26,7 @@ pub fn fold(team: &Team, account: &Account, strips: Array, columns: u64) -> Resu
     if array.shape.columns() == columns {
         return Ok(array);
     } else if array.is_sparse() {
-        return set_columns(team, account, array, columns);
+        return set_columns(team, account, array, columns, None);
     }
     array.shape = Shape::try_from(vec![rows, columns])?;
     for panel in std::mem::take(&mut array.panels) {

@@ -1,5 +1,7 @@
 //! Gives an array another shape, with its elements in the same row-major order.
 
+use std::sync::Arc;
+
 use super::convert::{Conversion, convert};
 use super::entries::{self, Entry};
 use super::redistribute::pour;
@@ -8,7 +10,7 @@ use super::settle::settle;
 use super::storage::with_columns;
 use super::target::{Target, create, granted};
 use crate::error::Result;
-use crate::store::{Account, Array, Shape, Start};
+use crate::store::{Account, Array, RowMap, Shape, Start};
 use crate::team::Team;
 
 /// Collective. The result is in rows. If its first axis is as long as before, it shares the panels
@@ -59,12 +61,13 @@ pub fn reflow(team: &Team, account: &Account, array: &Array, shape: Shape) -> Re
 }
 
 /// Collective. The entries of a sparse array, in a matrix of `columns`
-/// columns.
+/// columns. Its local rows become those of `rows_of`, if that is given.
 pub fn set_columns(
     team: &Team,
     account: &Account,
     mut array: Array,
     columns: u64,
+    rows_of: Option<Arc<RowMap>>,
 ) -> Result<Array> {
     ensure!(
         array.is_sparse(),
@@ -73,6 +76,16 @@ pub fn set_columns(
     );
     array.panels = with_columns(account, &array, columns)?;
     array.shape = Shape::try_from(vec![array.shape.rows(), columns])?;
+    if let Some(map) = rows_of {
+        let (given, held) = (array.panels.rows(), map.positions.len());
+        ensure!(
+            given == held,
+            Library,
+            "{given} sparse rows were given for {held} local rows"
+        );
+        array.entries = Some(team.gather_one(array.panels.entries())?.iter().sum());
+        return array.relabelled(map);
+    }
     let array = settle(team, account, array, true)?;
     let how = Conversion::keeping(&array);
     convert(team, account, array, &Target::Rows(None), how)

@@ -53,15 +53,16 @@ pub fn scatter(
     widths[1..].copy_from_slice(&[index_bytes(columns), dtype.size() as usize]);
     deliver(team, (&layout, &held), widths, entries, |batch| {
         let mut places = [(0, 0); BATCH];
-        for (place, entry) in places.iter_mut().zip(batch) {
-            let panel = drafts.partition_point(|(first, _)| *first <= entry.row) - 1;
-            *place = (panel, (entry.row - drafts[panel].0) as usize);
+        for i in 0..batch.len() {
+            let panel = drafts.partition_point(|(first, _)| *first <= batch[i].row) - 1;
+            places[i] = (panel, (batch[i].row - drafts[panel].0) as usize);
         }
         for (panel, at) in &mut places[..batch.len()] {
             *at = drafts[*panel].1.claim(*at);
         }
-        for (&(panel, at), entry) in places.iter().zip(batch) {
-            drafts[panel].1.set(at, entry.column, entry.value);
+        for i in 0..batch.len() {
+            let (panel, at) = places[i];
+            drafts[panel].1.set(at, batch[i].column, batch[i].value);
         }
     })?;
     let mut panels = Panels::default();

@@ -247,10 +247,13 @@ callbacks! {
         local(job, |job| job.append_sparse(reference(array), &ffi::read(panel)?))
     }
 
-    fn with_columns(job, array: Pointer, columns: i64, result: *mut Pointer) -> Status {
+    fn with_columns(
+        job, array: Pointer, columns: i64, rows_of: Pointer, result: *mut Pointer
+    ) -> Status {
         collective(job, result, |job| {
             let columns = count(columns, "columns")?;
-            Ok((job.with_columns(reference(array), columns)?, abi::ALCHEMIST_ROWS))
+            let array = job.with_columns(reference(array), columns, reference(rows_of))?;
+            Ok((array, abi::ALCHEMIST_ROWS))
         })
     }
 

@@ -100,11 +100,18 @@ impl Job<'_> {
     }
 
     /// Collective.
-    pub fn with_columns(&mut self, array: ArrayRef, columns: u64) -> Result<Array> {
+    pub fn with_columns(
+        &mut self,
+        array: ArrayRef,
+        columns: u64,
+        rows_of: ArrayRef,
+    ) -> Result<Array> {
         let array = self.array(array)?.clone();
-        let step = digest(("with_columns", outline(&array), columns));
+        let rows_of = self.rows_of(rows_of)?;
+        let target = Target::Rows(rows_of.clone());
+        let step = digest(("with_columns", outline(&array), columns, target));
         self.together(step, |team, account| {
-            layout::set_columns(team, account, array, columns)
+            layout::set_columns(team, account, array, columns, rows_of)
         })
     }
 

@@ -4,14 +4,17 @@
 //! transposed, so that each column of A is a row on one rank.
 
 mod columns;
+mod lsmr;
 mod minimum_norm;
 mod pivot;
+mod sparse;
 mod substitute;
 
 use alchemist_sdk::ndarray::{Axis, aview1};
 use alchemist_sdk::{Array, Dtype, Error, Job, Layout, Parameter, Part, Result, Routine};
 
 use self::columns::Columns;
+use self::sparse::Found;
 use crate::native::blas::Half;
 use crate::native::{Scalar, threads};
 use crate::operand::{self, Operand, Region};
@@ -20,13 +23,14 @@ use crate::{long_sum, matmul, matrix, rows};
 
 pub fn routine() -> Routine {
     let help = "The x of least norm that minimises |a @ x - b|; the sums of squared residuals, if a \
-                is tall and of full rank; that rank; and the singular values s of a.";
+                is tall and of full rank; that rank; and the singular values s of a. \
+                For a large sparse a, s is empty, and the rank is -1 if columns depend on others.";
     let b = Parameter::array("b", "A vector or a matrix, with a row for each of a's.");
     let rcond = "With a's columns scaled to unit norm, singular values of at most this much times \
                  the largest count as zero. The default is that of matrix_rank.";
     Routine::new("lstsq", help, run)
         .pure()
-        .parameter(operand::parameter())
+        .parameter(operand::parameter().sparse())
         .parameter(b.dtypes(&[Dtype::Float64, Dtype::Float32]))
         .parameter(Parameter::float("rcond", rcond).optional())
 }
@@ -68,6 +72,21 @@ fn output<T: Scalar>(job: &Job, matrix: &Array, sides: &Array, rcond: Option<f64
         aligned(sides, matrix)?,
     );
     let ((m, n), p) = (a.shape(), b.shape().1);
+    let shape = &[n, p][..sides.info().shape.len()];
+    if a.is_sparse() {
+        let Some(Found { x, squares, rank }) = sparse::solve(&a, &b, rcond)? else {
+            drop(b);
+            let dense = matrix.convert(Layout::rows()).shared::<T>()?.untyped();
+            return output::<T>(job, &dense, sides, rcond);
+        };
+        let residuals = if m > n && rank == Some(n) {
+            &squares[..]
+        } else {
+            &[]
+        };
+        let rank = rank.map_or(-1, |rank| rank as i64);
+        return give(&in_shape(x, shape)?, residuals, rank, &[]);
+    }
     let Solution { x, rank, s } = if m == 0 || n == 0 {
         let x = job.zeros(&[n, p], Layout::rows())?.freeze();
         let (rank, s) = (0, Vec::new());
@@ -75,16 +94,21 @@ fn output<T: Scalar>(job: &Job, matrix: &Array, sides: &Array, rcond: Option<f64
     } else {
         solve(&a, &b, rcond)?
     };
-    let x = in_shape(x, &[n, p][..sides.info().shape.len()])?;
+    let x = in_shape(x, shape)?;
     let residuals = match m > n && rank == n {
         true => squared_residuals(&a, &x, &b)?,
         false => Vec::new(),
     };
+    give(&x, &residuals, rank as i64, &s)
+}
+
+fn give<T: Scalar>(x: &Array<T>, residuals: &[T], rank: i64, s: &[T]) -> Result<()> {
+    let job = x.job();
     let vector = |x: &[T]| matrix::replicated(job, &[x.len()], aview1(x).insert_axis(Axis(1)));
-    job.output("x", &x)?;
-    job.output("residuals", &vector(&residuals)?)?;
-    job.output("rank", rank as i64)?;
-    job.output("s", &vector(&s)?)
+    job.output("x", x)?;
+    job.output("residuals", &vector(residuals)?)?;
+    job.output("rank", rank)?;
+    job.output("s", &vector(s)?)
 }
 
 /// Collective. The rows of `b` that meet stored rows of `a`, in their places. Refuses NaN and

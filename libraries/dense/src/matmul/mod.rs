@@ -3,6 +3,7 @@
 pub mod inner;
 mod method;
 mod slabs;
+mod sparse;
 mod summa_grid;
 mod summa_rows;
 pub mod tall;
@@ -18,11 +19,13 @@ pub fn routine() -> Routine {
     let factor = |name| {
         Parameter::array(name, "A matrix or a vector.")
             .dtypes(&[Dtype::Float64, Dtype::Float32])
+            .sparse()
             .takes_transposed()
     };
     let help = "The product c = a @ b, with the keys of a's rows. NaN and infinity propagate, \
                 also through the zeros of an absent row. The exception is an absent row of an a \
-                that is not transposed: it is absent from c too, and so zero whatever b holds.";
+                that is not transposed: it is absent from c too, and so zero whatever b holds. \
+                The zeros that a sparse matrix leaves out take no part, and c is sparse if both are.";
     let routine = Routine::new("matmul", help, run).pure();
     routine.parameter(factor("a")).parameter(factor("b"))
 }
@@ -164,7 +167,11 @@ fn compute<'j, T: Scalar>(job: &'j Job, product: &Product<'j>) -> Result<Array<'
     if a.transposed && !b.transposed {
         a.array.check_paired(b.array)?;
     }
-    if m == 0 || k == 0 || n == 0 {
+    let is_empty = m == 0 || k == 0 || n == 0;
+    if (a.is_sparse() && b.is_sparse()) || !is_empty && (a.is_sparse() || b.is_sparse()) {
+        return sparse::run(product);
+    }
+    if is_empty {
         return Ok(job.zeros(&product.shape, Layout::rows())?.freeze());
     }
     match Method::pick::<T>(job, product)? {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use alchemist_sdk::{Buffer, Job, Part, Real, Result};
+use alchemist_sdk::{Buffer, Csr, Job, Part, Real, Result};
 
-use crate::rows;
+use crate::{rows, sparse};
 
 /// Terms that are combined side by side, so that the compiler can vectorise.
 const LANES: usize = 8;
@@ -90,7 +90,9 @@ impl<'a, 'j, T: Real> Vectors<'a, 'j, T> {
         )?;
         results.fill(C::NONE);
         let mut recent = job.buffer(if self.across_ranks { each } else { 0 })?;
-        if info.columns > 0 {
+        if self.array.is_sparse() {
+            self.fold_entries::<C>(&mut results, &mut recent, &term)?;
+        } else if info.columns > 0 {
             rows::walk(self.array, |start, rows| {
                 let values = rows.as_slice().expect("row-major");
                 if self.across_ranks {
@@ -115,6 +117,53 @@ impl<'a, 'j, T: Real> Vectors<'a, 'j, T> {
             combine_ranks::<C>(job, &mut results)?;
         }
         Ok(results)
+    }
+
+    /// Combines a sparse array's entries into `results`, and a zero for each vector that has any.
+    /// Across ranks, `recent` is as long.
+    fn fold_entries<C: Combine>(
+        &self,
+        results: &mut [f64],
+        recent: &mut [f64],
+        term: &impl Fn(usize, f64) -> f64,
+    ) -> Result<()> {
+        let (each, mut length) = (self.before * self.after, self.along);
+        let mut counts = self.array.job().buffer::<i64>(results.len())?;
+        let vector = |j: usize| j / (self.along * self.after) * self.after + j % self.after;
+        sparse::walk(self.array, |start, rows| {
+            let mut fold = |rows: Csr<T>, first: usize, results: &mut [f64]| {
+                if let [result] = results {
+                    *result = fold_run::<C, T>(&rows.values[rows.entries()], &|x| term(first, x));
+                    return counts[first] += rows.entries().len() as i64;
+                }
+                for entry in rows.entries() {
+                    let (i, x) = (vector(rows.indices.get(entry)), rows.values[entry].into());
+                    results[i] = C::two(results[i], term(first + i, x.abs()));
+                    counts[first + i] += 1;
+                }
+            };
+            if self.across_ranks {
+                recent.fill(C::NONE);
+                fold(rows, 0, recent);
+                (results.iter_mut().zip(&*recent)).for_each(|(x, &y)| *x = C::two(*x, y));
+            } else {
+                for (i, first) in (0..rows.rows()).map(|i| (i, (start + i) * each)) {
+                    fold(
+                        rows.slice(i..i + 1),
+                        first,
+                        &mut results[first..first + each],
+                    );
+                }
+            }
+            Ok(())
+        })?;
+        if self.across_ranks {
+            length = length.saturating_mul(self.array.info().local_rows);
+        }
+        for i in (0..results.len()).filter(|&i| (counts[i] as usize) < length) {
+            results[i] = C::two(results[i], term(i, 0.0));
+        }
+        Ok(())
     }
 
     /// Combines the rows of `block` into `results`, which are those of the vectors from `first`.

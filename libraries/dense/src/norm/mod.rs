@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use alchemist_sdk::{Array, Dtype, Error, Job, Layout, Parameter, Result, Routine};
 
-pub use self::powers::euclidean;
+pub use self::powers::{euclidean, of_columns};
 use self::singular::Singular;
 use crate::native::{Scalar, threads};
 
@@ -21,7 +21,7 @@ pub fn routine() -> Routine {
     let axes = "The axis of the vectors, or the two of the matrices. The default is all.";
     Routine::new("norm", help, run)
         .pure()
-        .parameter(a.takes_transposed())
+        .parameter(a.sparse().takes_transposed())
         .parameter(Parameter::float("ord", ord).optional())
         .parameter(Parameter::string("kind", "In place of ord, \"fro\" or \"nuc\".").optional())
         .parameter(Parameter::int("axes", axes).list().optional())
@@ -121,8 +121,10 @@ fn read_axes(given: &[i64], ndim: usize) -> Result<Vec<usize>> {
 fn output<T: Scalar>(job: &Job, a: &Array, norm: Norm, dropped: &[usize]) -> Result<()> {
     let first = |axes, p| {
         let elements = a.info().stored_rows as f64 * a.info().columns as f64;
+        let elements = a.info().entries.map_or(elements, |entries| entries as f64);
         job.note("norm by rows", 2.0 * elements);
-        powers::along(&*a.convert(Layout::rows()).shared::<T>()?, axes, p)
+        let rows = a.convert(Layout::rows()).sparse(a.is_sparse());
+        powers::along(&*rows.shared::<T>()?, axes, p)
     };
     let norms = match norm {
         Norm::Vector(axes, p) => first(axes, p)?,

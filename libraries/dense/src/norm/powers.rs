@@ -31,6 +31,11 @@ pub fn along<'j, T: Real>(a: &Part<'j, T>, axes: Range<usize>, p: f64) -> Result
     Ok(result.freeze())
 }
 
+/// Collective. The Euclidean norm of each column of a matrix, on every rank.
+pub fn of_columns<'j, T: Real>(a: &Part<'j, T>) -> Result<Buffer<'j, f64>> {
+    norms(&Vectors::new(a, 0..1), 2.0)
+}
+
 /// The error for a norm that is a minimum over nothing.
 pub fn no_least() -> Error {
     Error::input("this norm is the least of no values, since the array is empty; use another ord")

@@ -8,7 +8,7 @@ use crate::matrix::{self, Matrix};
 use crate::native::Scalar;
 use crate::native::lapack::{self, SvdDriver};
 use crate::operand;
-use crate::{rows, svd};
+use crate::{rows, sparse, svd};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Singular {
@@ -38,6 +38,9 @@ pub fn along<'j, T: Scalar>(
     let (job, info) = (argument.job(), argument.info());
     if kind == Singular::Least && axes.iter().any(|&axis| info.shape[axis] == 0) {
         return Err(no_least());
+    }
+    if kind != Singular::Largest || info.shape.len() > 2 {
+        sparse::require_dense_room::<T, _>(argument, "this norm", "use another ord")?;
     }
     if info.shape.len() > 2 {
         return of_each_row::<T>(argument, axes, kind);

@@ -63,7 +63,7 @@ impl<'a, T: Real> Scaled<'a, T> {
         let (y, totals) = y.split_at_mut(y.len() - width);
         each_row!(self, |i, row| each_group!(width, |at, W| {
             let w: [f64; W] = array::from_fn(|l| w[(i, at + l)].into());
-            row.spread(w, y, width, at);
+            row.spread::<W, false>(w, y, width, at);
             (0..W).for_each(|l| totals[at + l] += w[l]);
         }));
     }
@@ -75,7 +75,7 @@ impl<'a, T: Real> Scaled<'a, T> {
         each_row!(self, |_i, row| {
             let sums = row.dot::<f64, W>(both, 2 * W, W);
             let w: [f64; W] = array::from_fn(|l| sums[l] - offsets[l]);
-            Row { ahead: &[], ..row }.spread(w, both, 2 * W, 0);
+            row.spread::<W, true>(w, both, 2 * W, 0);
             (0..W).for_each(|l| last[l] += w[l]);
         });
     }
@@ -93,19 +93,23 @@ impl<'a, T: Real> Scaled<'a, T> {
             let sums = read.dot::<f64, W>(both, 2 * W, W);
             let own = &mut both[2 * W * i..][..2 * W];
             (0..W).for_each(|l| own[l] += sums[l]);
-            mirrored.spread::<W>(array::from_fn(|l| own[W + l]), both, 2 * W, 0);
+            mirrored.spread::<W, true>(array::from_fn(|l| own[W + l]), both, 2 * W, 0);
         });
     }
 
     #[inline(always)]
     fn each<I>(self, indices: &'a [I]) -> impl Iterator<Item = (usize, Row<'a, I, T>)> {
-        let rows = self.rows.starts.windows(2).map(move |ends| Row {
-            indices: &indices[ends[0]..ends[1]],
-            values: &self.rows.values[ends[0]..ends[1]],
-            ahead: indices.get(ends[0] + AHEAD..).unwrap_or_default(),
-            scale: self.scale,
-        });
-        rows.enumerate()
+        (0..self.rows.rows()).map(move |i| {
+            let (start, end) = (self.rows.starts[i], self.rows.starts[i + 1]);
+            let own = &indices[start..end];
+            let row = Row {
+                indices: own,
+                values: &self.rows.values[start..end],
+                ahead: indices.get(start + AHEAD..end + AHEAD).unwrap_or(own),
+                scale: self.scale,
+            };
+            (i, row)
+        })
     }
 }
 
@@ -113,51 +117,52 @@ impl<'a, T: Real> Scaled<'a, T> {
 struct Row<'a, I, T> {
     indices: &'a [I],
     values: &'a [T],
-    /// The columns of later entries, of this row or another.
+    /// The columns of as many later entries, of this row or another.
     ahead: &'a [I],
     scale: f64,
 }
 
+// The loops count for themselves: over zipped iterators, they were half as fast.
 impl<I: Index, T: Real> Row<'_, I, T> {
     /// Its products with `W` of the `width` vectors, from the one `at`.
     #[inline(always)]
     fn dot<X: Real, const W: usize>(mut self, x: &[X], width: usize, at: usize) -> [f64; W] {
         let mut total = [0.0; W];
         loop {
-            let (run, mut sums) = (self.head(self.values.len().min(PLAIN_ENTRIES)), [0.0; W]);
-            for (entry, (j, &value)) in run.indices.iter().zip(run.values).enumerate() {
-                run.fetch::<X, W>(entry, x, width, at);
-                let (value, x) = (value.into() * self.scale, &x[place(*j, width, at)..][..W]);
+            let count = self.values.len().min(PLAIN_ENTRIES);
+            let (run, mut sums) = (self.head(count), [0.0; W]);
+            for entry in 0..count {
+                fetch::<X, W>(x, place(run.ahead[entry], width, at));
+                let value = run.values[entry].into() * run.scale;
+                let x = &x[place(run.indices[entry], width, at)..][..W];
                 (0..W).for_each(|l| sums[l] += value * x[l].into());
             }
             (0..W).for_each(|l| total[l] += sums[l]);
-            self = self.tail(run.values.len());
-            if self.values.is_empty() {
+            if count == self.values.len() {
                 return total;
             }
+            self = self.tail(count);
         }
     }
 
-    /// Adds its multiples by `w` to those vectors.
+    /// Adds its multiples by `w` to those vectors, which `dot` may have left in the cache.
     #[inline(always)]
-    fn spread<const W: usize>(self, w: [f64; W], y: &mut [f64], width: usize, at: usize) {
-        for (entry, (j, &value)) in self.indices.iter().zip(self.values).enumerate() {
-            self.fetch::<f64, W>(entry, y, width, at);
-            let value = value.into() * self.scale;
-            let y = &mut y[place(*j, width, at)..][..W];
-            (0..W).for_each(|l| y[l] += value * w[l]);
-        }
-    }
-
-    /// Starts to bring into the cache what a later entry will need.
-    #[inline(always)]
-    fn fetch<X, const W: usize>(self, entry: usize, x: &[X], width: usize, at: usize) {
-        if let Some(&j) = self.ahead.get(entry) {
-            let first = x.as_ptr().wrapping_add(place(j, width, at));
-            prefetch(first);
-            if W > 2 {
-                prefetch(first.wrapping_add(W - 1));
+    fn spread<const W: usize, const CACHED: bool>(
+        self,
+        w: [f64; W],
+        y: &mut [f64],
+        width: usize,
+        at: usize,
+    ) {
+        let count = self.values.len();
+        let run = self.head(count);
+        for entry in 0..count {
+            if !CACHED {
+                fetch::<f64, W>(y, place(run.ahead[entry], width, at));
             }
+            let value = run.values[entry].into() * run.scale;
+            let y = &mut y[place(run.indices[entry], width, at)..][..W];
+            (0..W).for_each(|l| y[l] += value * w[l]);
         }
     }
 
@@ -171,6 +176,7 @@ impl<I: Index, T: Real> Row<'_, I, T> {
         Self {
             indices: &self.indices[..count],
             values: &self.values[..count],
+            ahead: &self.ahead[..count],
             ..self
         }
     }
@@ -180,19 +186,24 @@ impl<I: Index, T: Real> Row<'_, I, T> {
         Self {
             indices: &self.indices[skipped..],
             values: &self.values[skipped..],
-            ahead: self.ahead.get(skipped..).unwrap_or_default(),
+            ahead: &self.ahead[skipped..],
             ..self
         }
     }
 }
 
+/// Starts to bring `W` elements into the cache.
 #[inline(always)]
-fn prefetch<X>(_address: *const X) {
+fn fetch<X, const W: usize>(_x: &[X], _first: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, which is only a hint and never faults.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+        let first = _x.as_ptr().wrapping_add(_first);
+        _mm_prefetch::<_MM_HINT_T0>(first.cast());
+        if W > 2 {
+            _mm_prefetch::<_MM_HINT_T0>(first.wrapping_add(W - 1).cast());
+        }
     }
 }
 

@@ -3,7 +3,11 @@
 //! Sums are taken in `f64`, whatever the matrix holds. As in SciPy, a zero that is not stored
 //! takes no part in a product, and so does not make NaN of an infinity.
 
+mod build;
 mod kernel;
+mod product;
+mod reduce;
+mod slab;
 mod sums;
 mod thin;
 mod vectors;
@@ -11,6 +15,10 @@ mod walk;
 
 use alchemist_sdk::{Error, Part, Result};
 
+pub use self::build::{add, map_entries, map_rows, merge};
+pub(crate) use self::kernel::Scaled;
+pub use self::product::multiply;
+pub use self::reduce::{column_sums, inner};
 pub use self::sums::Sums;
 pub use self::thin::{BLOCK, Thin};
 pub use self::walk::{each_entry, each_run, walk};

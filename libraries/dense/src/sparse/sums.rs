@@ -33,17 +33,22 @@ pub struct Sums<'a, 'j, T> {
 impl<'a, 'j, T: Real> Sums<'a, 'j, T> {
     /// Zeros. A thread gets sums only if it has more entries than that to add, and there is room.
     pub fn new(a: &'a Part<'j, T>, width: usize) -> Result<Self> {
-        Self::with_stride(a, width, width)
+        Self::with(a, [width; 2], PLAIN_ENTRIES)
     }
 
     /// The same, with room beside the sums for as many vectors, which `load` sets.
     pub fn paired(a: &'a Part<'j, T>, width: usize) -> Result<Self> {
-        Self::with_stride(a, width, 2 * width)
+        Self::with(a, [width, 2 * width], PLAIN_ENTRIES)
     }
 
-    fn with_stride(a: &'a Part<'j, T>, width: usize, stride: usize) -> Result<Self> {
+    /// As `new`, for a caller that adds to few of the sums in a row at a time.
+    pub fn seldom_touched(a: &'a Part<'j, T>, width: usize) -> Result<Self> {
+        Self::with(a, [width; 2], PLAIN_ENTRIES.max(width))
+    }
+
+    fn with(a: &'a Part<'j, T>, [width, stride]: [usize; 2], plain: usize) -> Result<Self> {
         let (job, info) = (a.job(), a.info());
-        let period = LEAST_PLAIN_ENTRIES.max(info.columns.saturating_mul(PLAIN_ENTRIES));
+        let period = LEAST_PLAIN_ENTRIES.max(info.columns.saturating_mul(plain));
         let is_long = info.local_entries + info.local_rows >= period;
         let lane = (info.columns + 1).saturating_mul(stride + usize::from(is_long) * width);
         let fitting = budget::own_room::<f64>(job) / 2 / lane;

@@ -26,7 +26,11 @@ pub fn deliver(
     };
     // If every rank holds every row, all get the same message.
     let message_for = |peer: usize| segments.map_or(0, |_| peer);
-    let mut batch = Vec::with_capacity(BATCH);
+    let mut batch = [Entry {
+        row: 0,
+        column: 0,
+        value: 0,
+    }; BATCH];
     // Whether any rank has more to send.
     let mut round = |messages: &mut [Message], more: bool| -> Result<bool> {
         let bytes = |peer| messages[message_for(peer)].filled();
@@ -34,14 +38,18 @@ pub fn deliver(
         let received = team.exchange(&sent.collect::<Vec<_>>())?;
         for (peer, message) in received.iter().enumerate() {
             let message = if peer == rank { bytes(rank) } else { message };
-            for first in (0..message.len()).step_by(BATCH * record.bytes) {
-                let end = message.len().min(first + BATCH * record.bytes);
-                for at in (first..end).step_by(record.bytes) {
-                    let entry = record.read(&message[at..]);
-                    batch.extend(held.index_of(entry.row).map(|row| Entry { row, ..entry }));
+            let mut rest = message;
+            while !rest.is_empty() {
+                let mut count = 0;
+                while count < BATCH && !rest.is_empty() {
+                    let entry = record.read(rest);
+                    rest = &rest[record.bytes..];
+                    if let Some(row) = held.index_of(entry.row) {
+                        batch[count] = Entry { row, ..entry };
+                        count += 1;
+                    }
                 }
-                receive(&batch);
-                batch.clear();
+                receive(&batch[..count]);
             }
         }
         messages.iter_mut().for_each(|message| message.length = 0);
