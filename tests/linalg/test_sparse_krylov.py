@@ -136,11 +136,34 @@ def test_conjugate_gradients(server, workers):
             linalg.cg(ac.send(-a), b)
 
 
+@pytest.mark.parametrize(("workers", "size"), [(1, 3), (2, 90), (3, 0)])
+def test_empty_rows_and_columns_need_no_workspace(traced, workers, size):
+    ac, _ = traced(workers, SMALL_MEMORY)
+    n, small = 40_000, scattered(size, size, 4 * size, decay=0.5).tocoo()
+
+    def spread(a, shape=(n, n)):
+        return scipy.sparse.csr_array((a.data, (7 + 400 * a.row, 7 + 400 * a.col)), shape)
+
+    values = np.r_[np.linalg.svd(small.toarray(), compute_uv=False), np.zeros(4)][:4]
+    a = spread(small, (n, n + 9))
+    check_triplets(a, *linalg.svd(ac.send(a), k=4), values)
+    check_triplets(a.T, *linalg.svd(ac.send(a).T, k=4), values)
+    small = (small + small.T).tocoo()
+    values, vectors = map(np.asarray, linalg.eigh(ac.send(spread(small)), k=4))
+    expected = np.sort(np.r_[np.linalg.eigvalsh(small.toarray()), np.zeros(4)])[-4:]
+    assert np.allclose(values, expected, rtol=0, atol=1e-13)
+    assert np.abs(spread(small) @ vectors - vectors * values).max() <= 1e-13
+    check_orthonormal(vectors)
+    a = a.tolil()
+    a[777, 5555] = np.nan
+    with pytest.raises(InputError, match="NaN at row 777, column 5555"):
+        linalg.svd(ac.send(a), k=2)
+
+
 def test_memory_follows_the_entries(traced):
     ac, _ = traced(2, SMALL_MEMORY)
-    n, values = 12_000, np.r_[9.0, 5.0, np.ones(50)]
-    places = np.random.default_rng(0).permutation(n)[: len(values)]
-    a = scipy.sparse.csr_array((values, (places, places)), (n, n))
+    values = np.r_[9.0, 5.0, np.ones(12_000)]
+    a = scipy.sparse.diags_array(np.random.default_rng(0).permutation(values))
     sent = ac.send(a)
     check_triplets(a, *linalg.svd(sent, k=2), values[:2])
     assert np.allclose(linalg.eigh(sent, k=1)[0], 9, rtol=1e-13)

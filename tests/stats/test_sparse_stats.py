@@ -47,6 +47,16 @@ def test_principal_components(server, shape):
         assert np.allclose(np.abs(np.asarray(found.components) @ vt[:3].T), np.eye(3), atol=1e-12)
 
 
+def test_principal_components_among_empty_rows_and_columns(server):
+    a = np.r_[awkward(40, 12)[:, 4:], np.zeros((30, 8))]
+    _, s, vt = np.linalg.svd(centred(a))
+    spread = scipy.sparse.kron(a, scipy.sparse.eye_array(1, 1000, k=5))
+    with server.connect(workers=2) as ac:
+        found = ac.library("stats").pca(ac.send(spread), 3)
+        assert np.allclose(found.variance, s[:3] ** 2 / 69, rtol=1e-13)
+        assert np.allclose(np.abs(np.asarray(found.components)[:, 5::1000]), np.abs(vt[:3]))
+
+
 def test_nan_spoils_only_its_column(server):
     a = awkward(20, 8).astype(np.float32)
     a[7, 5] = np.nan

@@ -3,7 +3,7 @@
 //! A pass costs 2 flops an entry for each of its b vectors, and two sums over the ranks of nb elements.
 
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
-use alchemist_sdk::{Array, ArrayMut, Result};
+use alchemist_sdk::{Array, ArrayMut, Layout, Result};
 
 use super::ritz::Ritz;
 use super::sparse::Sweep;
@@ -14,6 +14,7 @@ use crate::matrix::{self, Matrix};
 use crate::native::{Scalar, blas};
 use crate::operand::{Operand, Region, overflow};
 use crate::rows;
+use crate::sparse::{self, Compact, Keep};
 use crate::svd::{residual, signs};
 
 /// Rows that are multiplied from both sides while they are in the cache.
@@ -36,7 +37,28 @@ pub fn top<'j, T: Scalar>(
         true => Region::Upper,
         false => Region::Lower,
     };
-    let a = Linear::within(&stored, region);
+    // With so many spare rows, there is room for a basis.
+    let keep = Keep::Symmetric(2 * k + 4 * sparse::BLOCK);
+    let Some(Compact { matrix, rows, .. }) = Compact::of(&stored, keep)? else {
+        return by_lanczos(&stored, region, k, has_way_out);
+    };
+    // This names the place of a bad value.
+    stored.largest(region)?;
+    let found = by_lanczos(&Operand::computed(matrix), region, k, false)?;
+    let spread =
+        |(values, x): (_, ArrayMut<T>)| Ok((values, rows.spread(job, &x, (n, Layout::rows()))?));
+    found.map(spread).transpose()
+}
+
+/// Collective. As `top`, from the `region` of a matrix in rows.
+fn by_lanczos<'j, T: Scalar>(
+    stored: &Operand<'j, T>,
+    region: Region,
+    k: usize,
+    has_way_out: bool,
+) -> Result<Option<(Vec<T>, ArrayMut<'j, T>)>> {
+    let (job, n) = (stored.job(), stored.info().rows);
+    let a = Linear::within(stored, region);
     let space = Space::even(job, n)?;
     let plan = match Plan::new(&a, &space, k)? {
         Some(plan) if !has_way_out => plan,
@@ -50,7 +72,7 @@ pub fn top<'j, T: Scalar>(
         product: match stored.is_sparse() {
             true => Product::Sparse(Sweep::new(&a, false)?),
             false => Product::Dense {
-                stored_rows: Space::of(&stored)?,
+                stored_rows: Space::of(stored)?,
                 wholes: Matrix::zeros(job, (plan.block, 2 * n))?,
             },
         },

@@ -86,6 +86,10 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
         }
     }
 
+    pub fn shift(&self) -> Option<&'a [f64]> {
+        self.shift
+    }
+
     /// The same matrix, if it is sparse.
     pub(super) fn thin(&self) -> Option<Thin<'a, 'j, T>> {
         self.stored.is_sparse().then(|| Thin {

@@ -35,15 +35,16 @@ impl<T: Real> NewRows<T> {
         self.starts.push(self.values.len());
     }
 
-    /// Moves the rows to `matrix`, as a panel.
-    pub fn flush(&mut self, matrix: &mut SparseAppender<T>) -> Result<()> {
-        if self.starts.len() > 1 {
-            matrix.append(Csr {
-                starts: &self.starts,
-                indices: Indices::Wide(&self.columns),
-                values: &self.values,
-            })?;
+    /// Moves the rows to `matrix`, as a panel, if they have so much `weight`.
+    pub fn flush_at(&mut self, weight: usize, matrix: &mut SparseAppender<T>) -> Result<()> {
+        if self.starts.len() == 1 || self.starts.len() + self.values.len() < weight {
+            return Ok(());
         }
+        matrix.append(Csr {
+            starts: &self.starts,
+            indices: Indices::Wide(&self.columns),
+            values: &self.values,
+        })?;
         self.starts.truncate(1);
         self.columns.clear();
         self.values.clear();
@@ -69,14 +70,12 @@ pub fn map_rows<'j, T: Real, U: Real>(
         walk_range(b, start..start + a.rows(), |at, b| {
             for (i, j) in (at - start..).zip(0..b.rows()) {
                 make(a.slice(i..i + 1), b.slice(j..j + 1), &mut new);
-                if new.starts.len() + new.values.len() >= most {
-                    new.flush(&mut matrix)?;
-                }
+                new.flush_at(most, &mut matrix)?;
             }
             Ok(())
         })
     })?;
-    new.flush(&mut matrix)?;
+    new.flush_at(0, &mut matrix)?;
     matrix.finish_as(a)
 }
 

@@ -4,6 +4,7 @@
 //! takes no part in a product, and so does not make NaN of an infinity.
 
 mod build;
+mod compact;
 mod kernel;
 mod product;
 mod reduce;
@@ -16,6 +17,7 @@ mod walk;
 use alchemist_sdk::{Error, Part, Result};
 
 pub use self::build::{add, map_entries, map_rows, merge};
+pub(crate) use self::compact::{Compact, Keep};
 pub(crate) use self::kernel::Scaled;
 pub use self::product::multiply;
 pub use self::reduce::{column_sums, inner};

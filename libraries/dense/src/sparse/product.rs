@@ -79,7 +79,7 @@ fn times_slab<'j, T: Real>(
                     Ok(())
                 },
             )?;
-            (lanes.iter_mut()).try_for_each(|(_, new)| new.flush(&mut c))?;
+            (lanes.iter_mut()).try_for_each(|(_, new)| new.flush_at(0, &mut c))?;
         }
         Ok(())
     })?;

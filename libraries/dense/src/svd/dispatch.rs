@@ -1,7 +1,7 @@
 //! Picks the method: the one that was asked for, or else the fastest that does not copy the matrix,
 //! or else one that does.
 
-use alchemist_sdk::Result;
+use alchemist_sdk::{Layout, Result};
 
 use super::request::{Method, Request};
 use super::{Svd, Vectors, direct, finish, randomized, residual, streamed};
@@ -9,6 +9,8 @@ use crate::budget;
 use crate::krylov::gram::Gram;
 use crate::krylov::{Linear, Plan, Random, Upright, lanczos};
 use crate::native::Scalar;
+use crate::operand::Operand;
+use crate::sparse::{Compact, Keep};
 
 /// From this many rows a column, a sparse matrix goes to Lanczos however few its columns are.
 const LONG_ASPECT: usize = 4;
@@ -21,6 +23,12 @@ pub fn factor<'j, T: Scalar>(
     request: &Request,
 ) -> Result<Svd<'j, T>> {
     let (m, n) = a.shape();
+    let keep = a.shift().map_or(Keep::Spare(k), |_| Keep::Rows(k));
+    if k < m.min(n)
+        && let Some(compact) = Compact::of(a.stored(), keep)?
+    {
+        return of_compact(a, compact, (k, vectors), request);
+    }
     let vectors = vectors.of_transpose(m < n);
     let mut svd = None;
     if k < m.min(n) {
@@ -36,6 +44,36 @@ pub fn factor<'j, T: Scalar>(
         }
     };
     svd.of_transpose(m < n).unscaled(a.scale())
+}
+
+/// Collective. As `factor`, from the part of `a` that is not empty.
+fn of_compact<'j, T: Scalar>(
+    a: &Linear<'_, 'j, T>,
+    Compact {
+        matrix,
+        rows,
+        columns,
+    }: Compact<'j, T>,
+    (k, vectors): (usize, Vectors),
+    request: &Request,
+) -> Result<Svd<'j, T>> {
+    // Only the whole matrix can name the place of a bad value.
+    a.make_safe()?;
+    let (job, (m, n), stored) = (a.job(), a.shape(), Operand::computed(matrix));
+    let Svd { u, s, v } = match a.shift() {
+        Some(shift) => {
+            let shift = columns.pick(job, shift)?;
+            factor(&Linear::shifted(&stored, &shift), k, vectors, request)?
+        }
+        None => factor(&Linear::new(&stored), k, vectors, request)?,
+    };
+    let u = u.filter(|_| vectors == Vectors::Both);
+    let u = u.map(|u| rows.spread(job, &u, (m, Layout::rows_of(a.stored()))));
+    let u = u.transpose()?;
+    let v = v.filter(|_| vectors != Vectors::None);
+    let v = v.map(|v| columns.spread(job, &v, (n, Layout::rows())));
+    let v = v.transpose()?;
+    Ok(Svd { u, s, v })
 }
 
 /// Collective. By a method that reads the matrix where it is. `None` if a direct one should run.
