@@ -115,6 +115,14 @@ def test_memory_follows_the_entries(traced):
         linalg.norm(left, "nuc")
 
 
+def test_a_dense_matrix_by_a_sparse_one_that_is_too_large_to_copy(traced):
+    ac, _ = traced(2, SMALL_MEMORY)
+    a, b = normal(2, 50), scattered(50, 100_000, 3000)
+    left = send_at(ac, a, [0, 2], 3)
+    for right in ac.send(b), ac.send(b.T).T:
+        assert np.allclose(np.asarray(left @ right)[::2], a @ b)
+
+
 def test_threads_share_the_rows(traced):
     ac, _ = traced(1, "--threads=3")
     a, x = scattered(9000, 300, 90_000, decay=2), normal(300, 3)

@@ -62,6 +62,7 @@ fn analyse<T: Scalar>(job: &Job, argument: &Array, k: usize) -> Result<()> {
         return Err(operand::name_first_bad_value::<T>(argument)?);
     }
     let deviations = Deviations::from_mean(&a, &extremes)?;
+    drop(extremes);
     // One scale for all, which brings the widest spread near 1: a deviation or a singular value may
     // be out of the type's range where the components and the ratios are not.
     let spread = |j: usize| (deviations.squares[j] / m as f64).sqrt() / deviations.scale[j];

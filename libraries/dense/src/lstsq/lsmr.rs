@@ -82,8 +82,7 @@ impl<'a, 'j, T: Real> Weighted<'a, 'j, T> {
             let length_of_v = length(&v);
             alpha = normalise(&mut v, length_of_v);
 
-            let (before, c, s) = (rho * rho_bar, alpha_bar, beta);
-            let (c, s, next) = rotation(c, s);
+            let (before, (c, s, next)) = (rho * rho_bar, rotation(alpha_bar, beta));
             let (theta, theta_bar) = (s * alpha, s_bar * next);
             (rho, alpha_bar) = (next, c * alpha);
             (c_bar, s_bar, rho_bar) = rotation(c_bar * rho, theta);

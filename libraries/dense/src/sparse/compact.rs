@@ -13,8 +13,8 @@ use crate::budget;
 const MOST_ENTRIES: usize = 4;
 /// Sides that add up to less than this cost nothing worth saving.
 const LEAST_SIDES: usize = 1 << 12;
-/// The bytes of an entry in a list and in the copy, and of the places of its row and column.
-const ENTRY_BYTES: usize = 24 + 16 + 16;
+/// The bytes of an entry in a list, and in the copy.
+const ENTRY_BYTES: usize = 24 + 16;
 
 /// What is kept, besides the rows and columns that have entries.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +43,8 @@ impl<'j, T: Real> Compact<'j, T> {
         let Some(entries) = a.info().entries.filter(is_thin) else {
             return Ok(None);
         };
-        if sides.saturating_add(ENTRY_BYTES * entries) > budget::room::<u8>(job)? / 2 {
+        let bytes = ENTRY_BYTES * entries / job.ranks() + 8 * sides.min(2 * entries);
+        if sides.saturating_add(bytes) > budget::room::<u8>(job)? / 2 {
             return Ok(None);
         }
         let mut used = job.buffer::<u8>(sides)?;

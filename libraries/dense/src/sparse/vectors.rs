@@ -43,14 +43,11 @@ impl<T: Real> Thin<'_, '_, T> {
         Ok(())
     }
 
-    /// Collective. X ← AᵀY. The rows of `y` lie where A's do.
+    /// Collective. X ← AᵀY. The rows of `y` lie where A's do, and each rank has one range of `x`.
     pub fn transposed_times(self, y: &Part<T>, x: &mut ArrayMut<T>) -> Result<()> {
         let (job, n) = (y.job(), self.stored.info().columns);
-        let mut runs = Vec::new();
-        each_run(x, 0..x.info().local_rows, |run, first| {
-            runs.push((run.start, first..first + run.len()));
-            Ok(())
-        })?;
+        let own = (x.info().local_rows > 0).then(|| x.positions(0));
+        let first = own.transpose()?.map_or(0, |positions| positions.start);
         for group in self.groups(y.info().columns, size_of::<T>() + 2 * size_of::<f64>())? {
             let mut whole = Matrix::<T>::zeros(job, (group.len(), n))?;
             let (mut sums, mut start) = (Sums::new(self.stored, group.len())?, 0);
@@ -60,17 +57,11 @@ impl<T: Real> Thin<'_, '_, T> {
                 start += panel.view().nrows();
             }
             self.finish(&mut sums, &mut whole.values)?;
-            for (local, run) in &runs {
-                let mut from = whole.view().reversed_axes().slice_move(s![run.clone(), ..]);
-                while from.nrows() > 0 {
-                    let mut panel = x.panel_mut(local + run.len() - from.nrows())?;
-                    let to = panel.view_mut();
-                    let count = to.nrows().min(from.nrows());
-                    (to.slice_move(s![..count, group.clone()]))
-                        .assign(&from.slice(s![..count, ..]));
-                    from.slice_collapse(s![count.., ..]);
-                }
-            }
+            rows::walk_mut(x, |start, to| {
+                let from = s![.., first + start..first + start + to.nrows()];
+                (to.slice_move(s![.., group.clone()])).assign(&whole.view().slice(from).t());
+                Ok(())
+            })?;
         }
         Ok(())
     }
