@@ -1,8 +1,10 @@
 //! Messages among the ranks of a call.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::ManuallyDrop;
 
 use mpi::collective::SystemOperation;
+use mpi::datatype::PartitionMut;
 use mpi::request::{self, Request, Scope};
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::{Communicator, CommunicatorCollectives, Root};
@@ -20,6 +22,7 @@ enum Operation {
     Max,
     Min,
     Broadcast,
+    Gather,
     Split,
 }
 
@@ -151,5 +154,37 @@ impl Team<'_> {
     pub fn broadcast<T: Element>(&self, root: usize, values: &mut [T]) -> Result<()> {
         let teams = self.job.teams.borrow();
         self.job.broadcast_among(&teams[self.index], root, values)
+    }
+
+    /// Collective over the whole job. `values` is a part for each member in turn, of these
+    /// `lengths` and below 2³¹ in all. Replaces each part by that member's.
+    pub fn gather_all<T: Element>(&self, lengths: &[usize], values: &mut [T]) -> Result<()> {
+        let ranks = &self.job.teams.borrow()[self.index];
+        let total = lengths.iter().try_fold(0usize, |sum, &n| sum.checked_add(n));
+        let fits = total == Some(values.len()) && i32::try_from(values.len()).is_ok();
+        if !fits || lengths.len() != ranks.size() as usize {
+            return Err(Error::library(
+                "gather_all needs a length for each member, and they must add up to that of the \
+                 values, which is below 2³¹",
+            ));
+        }
+        let counts: Vec<i32> = lengths.iter().map(|&length| length as i32).collect();
+        let ends = counts.iter().scan(0, |end, count| {
+            *end += count;
+            Some(*end)
+        });
+        let starts: Vec<i32> = ends.zip(&counts).map(|(end, count)| end - count).collect();
+        let mut hasher = DefaultHasher::new();
+        lengths.hash(&mut hasher);
+        let shape = [T::DTYPE as i64, (hasher.finish() >> 1) as i64, 0];
+        self.job.agree()?;
+        require_match(ranks, Operation::Gather, shape)?;
+        let own = ranks.rank() as usize;
+        let mine = values[starts[own] as usize..][..lengths[own]].to_vec();
+        let mut parts = PartitionMut::new(values, counts, starts);
+        request::scope(|scope| {
+            wait(ranks.immediate_all_gather_varcount_into(scope, &mine[..], &mut parts))
+        });
+        Ok(())
     }
 }

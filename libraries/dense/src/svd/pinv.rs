@@ -53,7 +53,13 @@ fn invert<T: Scalar>(
         Ok(())
     })?;
     let (u, v) = (u.freeze().untyped(), v.freeze().untyped());
-    let inverse = matmul::times_transposed::<T>(&v, &u)?;
+    // The long factor stays where it lies, so only the result moves.
+    let inverse = match m > n {
+        true => (matmul::times_transposed::<T>(&u, &v)?.convert(Layout::rows()))
+            .transposed(true)
+            .shared::<T>()?,
+        false => matmul::times_transposed::<T>(&v, &u)?,
+    };
     match argument.is_transposed() {
         true => job.output_rows_of("inverse", &inverse, argument),
         false => job.output("inverse", &inverse),

@@ -2,7 +2,7 @@
 //!
 //! This is the right-looking method of `p?potrf`, with products of whole blocks in place of the
 //! PBLAS, which gain nothing from a wide one. On a grid of p × q, each rank receives about
-//! n²(1/p + 1/q)/2 elements, in q + 2 broadcasts for each block.
+//! n²(1/p + 1/q)/2 elements, in two broadcasts and an all-gather for each block.
 
 use std::ops::Range;
 
@@ -55,32 +55,27 @@ pub fn factor<T: Scalar>(a: &mut ArrayMut<T>) -> Result<()> {
         let right = &mut by_columns.values[block * columns.end..];
         broadcast(&grid_column, down, step.start, right)?;
 
-        for sender in 0..across.places {
-            let blocks = steps(n, block).filter(|later| {
-                let i = later.start;
-                i >= step.end && down.owner(i) == down.place && across.owner(i) == sender
-            });
-            let blocks: Vec<_> = blocks.collect();
-            let mut length = 0;
-            for later in &blocks {
-                if sender == across.place {
-                    let values = &by_columns.values[span(across, later)];
-                    packet.values[length..][..values.len()].copy_from_slice(values);
-                }
-                length += block * later.len();
+        // A block that this row of the grid needs lies with the member that has its columns.
+        let mut blocks: Vec<_> = steps(n, block)
+            .filter(|later| later.start >= step.end && down.owner(later.start) == down.place)
+            .collect();
+        blocks.sort_by_key(|later| across.owner(later.start));
+        let (mut lengths, mut end) = (vec![0; across.places], 0);
+        for later in &blocks {
+            let (owner, length) = (across.owner(later.start), block * later.len());
+            if owner == across.place {
+                let own = &by_columns.values[span(across, later)];
+                packet.values[end..][..length].copy_from_slice(own);
             }
-            broadcast(
-                &grid_row,
-                across,
-                sender * block,
-                &mut packet.values[..length],
-            )?;
-            for (later, values) in blocks
-                .iter()
-                .zip(packet.values[..length].chunks(block * block))
-            {
-                by_rows.values[span(down, later)].copy_from_slice(values);
-            }
+            lengths[owner] += length;
+            end += length;
+        }
+        grid_row.gather_all(&lengths, &mut packet.values[..end])?;
+        let mut rest = &packet.values[..end];
+        for later in &blocks {
+            let values;
+            (values, rest) = rest.split_at(block * later.len());
+            by_rows.values[span(down, later)].copy_from_slice(values);
         }
 
         let update = Update {
