@@ -55,6 +55,8 @@ def test_each_error_reaches_the_client_as_its_class(probe, how, error, message):
         ("lengths", "ranks differ"),
         ("operations", "ranks differ"),
         ("root", "no rank 3 among 3"),
+        ("parts", "ranks differ"),
+        ("total", "must add up"),
         ("type", "'how' cannot be read as i64"),
         ("ignored", "the first failure"),
     ],

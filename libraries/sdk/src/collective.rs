@@ -160,7 +160,9 @@ impl Team<'_> {
     /// `lengths` and below 2³¹ in all. Replaces each part by that member's.
     pub fn gather_all<T: Element>(&self, lengths: &[usize], values: &mut [T]) -> Result<()> {
         let ranks = &self.job.teams.borrow()[self.index];
-        let total = lengths.iter().try_fold(0usize, |sum, &n| sum.checked_add(n));
+        let total = lengths
+            .iter()
+            .try_fold(0usize, |sum, &n| sum.checked_add(n));
         let fits = total == Some(values.len()) && i32::try_from(values.len()).is_ok();
         if !fits || lengths.len() != ranks.size() as usize {
             return Err(Error::library(

@@ -56,6 +56,12 @@ fn misuse(job: &Job) -> Result<()> {
         "operations" if first => job.sum(&mut [0.0]),
         "operations" => job.broadcast(0, &mut [0.0]),
         "root" => job.broadcast(job.ranks(), &mut [0.0]),
+        "parts" => {
+            let mut lengths = vec![0; job.ranks()];
+            lengths[job.rank()] = 1;
+            job.split(0)?.gather_all(&lengths, &mut [0.0])
+        }
+        "total" => job.split(0)?.gather_all(&vec![1; job.ranks()], &mut [0.0]),
         "type" => job.argument::<i64>("how").map(drop),
         "ignored" if first => Err(Error::library("the first failure")),
         _ => {
