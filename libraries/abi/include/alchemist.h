@@ -230,7 +230,8 @@ struct alchemist_job {
   /* Zeroed workspace within the memory budget, aligned to 64 bytes. */
   alchemist_status (*allocate)(alchemist_job *, uint64_t bytes, void **memory);
   void (*deallocate)(alchemist_job *, void *memory);
-  uint64_t (*memory_free)(alchemist_job *); /* What is left of this rank's budget. */
+  /* What is left of this rank's budget, counting as free the panels that could be spilled. */
+  uint64_t (*memory_free)(alchemist_job *);
 
   /* The argument of a declared parameter, and one item of a list argument. */
   alchemist_status (*argument)(alchemist_job *, const char *name, alchemist_value *value);
@@ -263,7 +264,8 @@ struct alchemist_job {
   void (*release)(alchemist_job *, const alchemist_array *);
 
   /* Pins the rows from `local_row` to the end of their panel. Row 0 can always be pinned, and
-   * gives no rows if this rank has none. Write only to arrays that are writable. */
+   * gives no rows if this rank has none. Write only to arrays that are writable. A panel that
+   * was spilled needs room in the budget, so this can fail on one rank alone. */
   alchemist_status (*pin)(alchemist_job *, const alchemist_array *, int64_t local_row,
                           alchemist_panel *);
   void (*unpin)(alchemist_job *, const alchemist_panel *);
@@ -307,6 +309,15 @@ struct alchemist_job {
   alchemist_status (*from_entries)(alchemist_job *, const alchemist_array *rows,
                                    const alchemist_array *columns, const alchemist_array *values,
                                    const int64_t shape[2], const alchemist_array **result);
+
+  /* On a server with a state folder, arrays in ALCHEMIST_ROWS or ALCHEMIST_APPENDED may outgrow the
+   * budget: only workspace, the other layouts and pinned panels must fit in it. */
+  uint64_t panel_bytes; /* The size to which the server cuts panels. Append none larger. */
+  /* What such arrays can still take on this rank, in memory and on disk. */
+  uint64_t (*array_room)(alchemist_job *);
+  /* As `pin`, for a panel of a writable array that you will only read: it is not spilled anew. */
+  alchemist_status (*pin_to_read)(alchemist_job *, const alchemist_array *, int64_t local_row,
+                                  alchemist_panel *);
 };
 
 /* ---- The table ------------------------------------------------------------------------------ */

@@ -12,6 +12,13 @@ pub fn own_room<T>(job: &Job) -> usize {
     usize::try_from(job.memory_free()).unwrap_or(usize::MAX) / 8 * 7 / size_of::<T>()
 }
 
+/// How many elements of `T` a pass should pin at once. Without spilling they are in memory anyway,
+/// and a few panels are enough to occupy the threads.
+pub fn pinned<T>(job: &Job) -> usize {
+    let quarter = usize::try_from(job.memory_free() / 4).unwrap_or(usize::MAX);
+    quarter.max(job.panel_bytes()) / size_of::<T>()
+}
+
 /// Collective. The least `own_room` of any rank.
 pub fn room<T>(job: &Job) -> Result<usize> {
     let mut room = [i64::try_from(own_room::<T>(job)).unwrap_or(i64::MAX)];

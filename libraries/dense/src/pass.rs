@@ -119,6 +119,10 @@ impl<'a, 'j, T: Real> Pass<'a, 'j, T> {
         let mut lanes = (0..count).map(lane).collect::<Result<Vec<_>>>()?;
 
         let batch = count * height.max(ELEMENTS_FOR_A_THREAD / columns.max(1));
+        let width: usize = (self.inputs.iter().flatten())
+            .map(|a| a.info().columns)
+            .sum();
+        let batch = batch.min(budget::pinned::<T>(job) / width.max(1)).max(1);
         let mut start = 0;
         while start < rows {
             job.check_cancelled()?;

@@ -114,7 +114,19 @@ impl Job {
         self.facts.comm
     }
 
-    /// The bytes that are left of this rank's budget.
+    /// The size to which the server cuts panels. Append none larger, so that they can spill.
+    pub fn panel_bytes(&self) -> usize {
+        self.facts.panel_bytes as usize
+    }
+
+    /// The bytes that arrays in rows can still take on this rank, in memory and on disk.
+    pub fn array_room(&self) -> u64 {
+        // SAFETY: there are no arguments.
+        unsafe { callback!(self, array_room) }
+    }
+
+    /// The bytes that are left of this rank's budget, for workspace and pinned panels. Panels that
+    /// could be spilled count as free.
     pub fn memory_free(&self) -> u64 {
         // SAFETY: there are no arguments.
         unsafe { callback!(self, memory_free) }

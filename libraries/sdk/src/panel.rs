@@ -38,14 +38,22 @@ impl Drop for Pin<'_> {
     }
 }
 
+/// What the holder of a pin will do.
+#[derive(Clone, Copy)]
+pub(crate) enum Intent {
+    Read,
+    Write,
+}
+
 /// Pins the local panels in turn.
 pub(crate) fn in_turn<'a, T>(
     part: &'a Part<T>,
     sparse: bool,
+    intent: Intent,
 ) -> impl Iterator<Item = Result<Pin<'a>>> {
     let (mut next, end) = (0, part.info().local_rows);
     std::iter::from_fn(move || {
-        let pin = (next < end).then(|| part.pin(next, sparse))?;
+        let pin = (next < end).then(|| part.pin(next, sparse, intent))?;
         next = pin.as_ref().map_or(end, |pin| next + pin.rows());
         Some(pin)
     })
@@ -91,7 +99,7 @@ impl<T> PanelMut<'_, T> {
 
 impl<T> Part<'_, T> {
     /// Fails unless the array has the storage in which the caller will read the panel.
-    pub(crate) fn pin(&self, local_row: usize, sparse: bool) -> Result<Pin<'_>> {
+    pub(crate) fn pin(&self, local_row: usize, sparse: bool, intent: Intent) -> Result<Pin<'_>> {
         if sparse != self.is_sparse() {
             return Err(Error::library(
                 "a dense array is read with panels(), and a sparse one with sparse_panels()",
@@ -100,7 +108,10 @@ impl<T> Part<'_, T> {
         let row = signed(local_row)?;
         // SAFETY: the array is live, and the panel carries its size.
         Pin::by(self.job, |panel| unsafe {
-            callback!(self.job, pin, self.raw, row, panel)
+            match intent {
+                Intent::Read => callback!(self.job, pin_to_read, self.raw, row, panel),
+                Intent::Write => callback!(self.job, pin, self.raw, row, panel),
+            }
         })
     }
 }
@@ -109,12 +120,13 @@ impl<T: Element> Part<'_, T> {
     /// Pins the rows of a dense array from `local_row` to the end of their panel. Row 0 can always
     /// be pinned, and gives the whole local part in every layout but rows.
     pub fn panel(&self, local_row: usize) -> Result<Panel<'_, T>> {
-        self.pin(local_row, false).map(|pin| self.dense(pin))
+        self.pin(local_row, false, Intent::Read)
+            .map(|pin| self.dense(pin))
     }
 
     /// Pins the local panels of a dense array in turn.
     pub fn panels(&self) -> impl Iterator<Item = Result<Panel<'_, T>>> {
-        in_turn(self, false).map(|pin| pin.map(|pin| self.dense(pin)))
+        in_turn(self, false, Intent::Read).map(|pin| pin.map(|pin| self.dense(pin)))
     }
 
     fn dense<'a>(&'a self, pin: Pin<'a>) -> Panel<'a, T> {
@@ -129,12 +141,14 @@ impl<T: Element> Part<'_, T> {
 impl<T: Element> ArrayMut<'_, T> {
     /// As [`Part::panel`], for writing.
     pub fn panel_mut(&mut self, local_row: usize) -> Result<PanelMut<'_, T>> {
-        self.0.panel(local_row).map(PanelMut)
+        let pin = self.0.pin(local_row, false, Intent::Write)?;
+        Ok(PanelMut(self.0.dense(pin)))
     }
 
     /// As [`Part::panels`], for writing. No two of them overlap.
     pub fn panels_mut(&mut self) -> impl Iterator<Item = Result<PanelMut<'_, T>>> {
-        self.0.panels().map(|panel| panel.map(PanelMut))
+        let part = &self.0;
+        in_turn(part, false, Intent::Write).map(|pin| Ok(PanelMut(part.dense(pin?))))
     }
 }
 

@@ -9,7 +9,7 @@ use alchemist_abi as abi;
 use crate::array::{ArrayMut, Part};
 use crate::element::Element;
 use crate::error::{Result, unsigned};
-use crate::panel::{Pin, in_turn};
+use crate::panel::{Intent, Pin, in_turn};
 
 const _: () = assert!(
     size_of::<usize>() == size_of::<i64>(),
@@ -154,22 +154,21 @@ impl<T: Element> Part<'_, T> {
     /// As [`Part::panel`], for a sparse array. Unless `local_row` is the first of its panel, the
     /// view's starts may begin above 0.
     pub fn sparse_panel(&self, local_row: usize) -> Result<SparsePanel<'_, T>> {
-        let (pin, values) = (self.pin(local_row, true)?, PhantomData);
+        let (pin, values) = (self.pin(local_row, true, Intent::Read)?, PhantomData);
         Ok(SparsePanel { pin, values })
     }
 
     /// Pins the local panels of a sparse array in turn.
     pub fn sparse_panels(&self) -> impl Iterator<Item = Result<SparsePanel<'_, T>>> {
         let values = PhantomData;
-        in_turn(self, true).map(move |pin| Ok(SparsePanel { pin: pin?, values }))
+        in_turn(self, true, Intent::Read).map(move |pin| Ok(SparsePanel { pin: pin?, values }))
     }
 }
 
 impl<T: Element> ArrayMut<'_, T> {
     /// As [`Part::sparse_panels`], for writing the values. No two of them overlap.
     pub fn sparse_panels_mut(&mut self) -> impl Iterator<Item = Result<SparsePanelMut<'_, T>>> {
-        self.0
-            .sparse_panels()
-            .map(|panel| panel.map(SparsePanelMut))
+        let (pins, values) = (in_turn(&self.0, true, Intent::Write), PhantomData);
+        pins.map(move |pin| Ok(SparsePanelMut(SparsePanel { pin: pin?, values })))
     }
 }

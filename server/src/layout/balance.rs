@@ -53,30 +53,33 @@ pub fn balance(team: &Team, account: &Account, array: Array, weight: Weight) -> 
 pub fn sorted_map(team: &Team, account: &Account, array: &Array, weight: Weight) -> Result<RowMap> {
     let map = array.row_map().expect("it is in rows");
     let _workspace = granted(team, account.reserve(spread_workspace(map)))?;
-    let rows = sampled_rows(array, weight, team.size() as u64).into_iter();
+    let rows = sampled_rows(account, array, weight, team.size() as u64);
+    let rows = rows?.into_iter();
     let samples = rows.flat_map(|row| map.positions.slice(row..row + 1));
     let even = spread(team, map, samples.map(|run| run.start))?;
     granted(team, even.charged(account))
 }
 
 /// Local rows that each stand for the same weight. An empty sparse row weighs as one entry.
-fn sampled_rows(array: &Array, weight: Weight, ranks: u64) -> Vec<u64> {
+fn sampled_rows(account: &Account, array: &Array, weight: Weight, ranks: u64) -> Result<Vec<u64>> {
     let entries = array.entries.filter(|_| weight.counts_entries(array));
     let stride = ((array.stored_rows() + entries.unwrap_or(0)) / (SAMPLES_PER_RANK * ranks)).max(1);
     if entries.is_none() {
-        return (stride / 2..array.panels.rows())
-            .step_by(stride as usize)
-            .collect();
+        let rows = stride / 2..array.panels.rows();
+        return Ok(rows.step_by(stride as usize).collect());
     }
-    let patterns = array.panels.iter().flat_map(|panel| &panel.pattern);
-    let (mut samples, mut passed) = (Vec::new(), 0);
-    for (row, ends) in (0..).zip(patterns.flat_map(|pattern| pattern.starts().windows(2))) {
-        passed += 1 + ends[1] - ends[0];
-        while stride / 2 + stride * (samples.len() as u64) < passed {
-            samples.push(row);
+    let (mut samples, mut row, mut passed) = (Vec::new(), 0, 0);
+    for panel in array.panels.iter() {
+        let _pin = panel.pin(account)?;
+        for ends in (panel.pattern.iter()).flat_map(|pattern| pattern.starts().windows(2)) {
+            passed += 1 + ends[1] - ends[0];
+            while stride / 2 + stride * (samples.len() as u64) < passed {
+                samples.push(row);
+            }
+            row += 1;
         }
     }
-    samples
+    Ok(samples)
 }
 
 /// Collective.

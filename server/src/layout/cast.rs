@@ -12,7 +12,7 @@ pub fn cast(account: &Account, source: &Array, dtype: Dtype) -> Result<Array> {
     );
     let mut panels = Panels::default();
     for panel in source.panels.iter() {
-        let from = panel.buffer.bytes();
+        let (_pin, from) = (panel.pin(account)?, panel.buffer.bytes());
         let mut buffer =
             account.dirty_buffer(from.len() as u64 / source.dtype.size() * dtype.size())?;
         let to = buffer.bytes_mut();

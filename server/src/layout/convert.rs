@@ -142,6 +142,6 @@ pub fn moved(
         team,
         create(team, account, source.dtype, shape, target, start),
     )?;
-    redistribute(team, source, transpose, &mut result)?;
+    redistribute(team, account, source, transpose, &mut result)?;
     Ok(result)
 }

@@ -38,7 +38,7 @@ pub fn fold(team: &Team, account: &Account, strips: Array, columns: u64) -> Resu
 
 /// The first `row_bytes` of each row.
 fn narrowed(account: &Account, panel: &Panel, row_bytes: u64) -> Result<Panel> {
-    let (rows, from) = (panel.rows, panel.buffer.bytes());
+    let (_pin, rows, from) = (panel.pin(account)?, panel.rows, panel.buffer.bytes());
     let mut buffer = account.buffer(rows * row_bytes)?;
     let wide = from.chunks(from.len() / rows as usize);
     for (to, from) in buffer.bytes_mut().chunks_mut(row_bytes as usize).zip(wide) {

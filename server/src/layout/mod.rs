@@ -16,6 +16,7 @@ mod settle;
 mod storage;
 mod target;
 mod tile;
+mod window;
 
 pub use assemble::{Commit, PieceId, assemble};
 pub use convert::{Conversion, convert};

@@ -5,9 +5,12 @@
 //! own positions, and the receiver looks them up in its own; no rank needs another's.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::store::{Cycle, Layout, Run, Runs, Segment, Shape};
 use crate::team::{to_bytes, to_words};
+
+pub const EVERYWHERE: Range<u64> = 0..u64::MAX;
 
 /// Says which part of the ranks holds each position along one axis.
 #[derive(Clone, Copy)]
@@ -36,12 +39,27 @@ impl Owners<'_> {
 
     /// Cuts a list of positions into each part's runs.
     pub fn split(self, positions: &Runs, parts: usize) -> Vec<Vec<Run>> {
+        self.split_within(positions, parts, |_| EVERYWHERE)
+    }
+
+    /// As `split`, leaving out what is not in its part's `window`.
+    fn split_within(
+        self,
+        positions: &Runs,
+        parts: usize,
+        window: impl Fn(usize) -> Range<u64>,
+    ) -> Vec<Vec<Run>> {
         let mut shares = vec![Vec::new(); parts];
         for mut run in positions.iter() {
             while run.len > 0 {
                 let (part, end) = self.of(run.start);
                 let len = run.len.min(end - run.start);
-                shares[part].push(Run { len, ..run });
+                let window = window(part);
+                let (start, end) = (run.start.max(window.start), window.end.min(run.start + len));
+                if start < end {
+                    let (at, len) = (run.at + (start - run.start), end - start);
+                    shares[part].push(Run { at, start, len });
+                }
                 run = Run {
                     at: run.at + len,
                     start: run.start + len,
@@ -92,14 +110,20 @@ fn parts_of(layout: &Layout, rank: usize) -> Option<Axes<usize>> {
 }
 
 /// For each of `ranks`: which local rows and columns to send it, and the notice that tells it
-/// their positions. `held` is along the target's axes. Only the ranks that `serves` get any.
+/// their positions. `held` is along the target's axes. Only the ranks that `serves` get any, and
+/// each part only the rows whose positions are in its `window`.
 pub fn outgoing(
     held: Axes<&Runs>,
     target: &Layout,
     ranks: usize,
     serves: impl Fn(usize) -> bool,
+    window: impl Fn(usize) -> Range<u64>,
 ) -> (Vec<Axes<Runs>>, Vec<Vec<u8>>) {
-    let shares = [0, 1].map(|axis| owners(target)[axis].split(held[axis], ranks));
+    let [rows, columns] = owners(target);
+    let shares = [
+        rows.split_within(held[0], ranks, window),
+        columns.split(held[1], ranks),
+    ];
     let to_peer = |peer| {
         let parts = parts_of(target, peer).filter(|_| serves(peer))?;
         let runs = [0, 1].map(|axis| &shares[axis][parts[axis]]);

@@ -2,14 +2,15 @@
 //!
 //! What stays on a rank goes straight from panel to panel, on all of the rank's threads.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use super::plan::{self, Axes};
-use super::tile::{Place, Sheet, Tiling};
-use crate::error::Result;
-use crate::store::{Array, Layout, Runs};
+use super::tile::{Place, Sheet, Tile, Tiling};
+use super::window::{Window, in_windows};
+use crate::error::{Error, Result};
+use crate::store::{Account, Array, Layout, Runs};
 use crate::team::Team;
 
 /// How many rounds pass between looks at whether the command was cancelled.
@@ -22,6 +23,7 @@ const TILES_PER_THREAD: u64 = 2;
 /// need not ascend, but none may be repeated.
 pub fn redistribute(
     team: &Team,
+    account: &Account,
     source: &Array,
     transpose: bool,
     target: &mut Array,
@@ -32,6 +34,7 @@ pub fn redistribute(
     let rank = team.rank();
     run(
         team,
+        account,
         Sheet::new(source, rank, transpose),
         Sheet::new(unshared(target), rank, false),
     )
@@ -39,7 +42,7 @@ pub fn redistribute(
 
 /// Collective. As `redistribute`, for two arrays in rows with the same number of elements, which
 /// keep their row-major order.
-pub fn pour(team: &Team, source: &Array, target: &mut Array) -> Result<()> {
+pub fn pour(team: &Team, account: &Account, source: &Array, target: &mut Array) -> Result<()> {
     if source.stored_rows() == 0 || source.shape.columns() == 0 {
         return Ok(());
     }
@@ -50,7 +53,7 @@ pub fn pour(team: &Team, source: &Array, target: &mut Array) -> Result<()> {
     }
     let [from, to] =
         [source, unshared(target)].map(|array| Sheet::narrowed(array, team.rank(), width));
-    run(team, from, to)
+    run(team, account, from, to)
 }
 
 /// While this is borrowed, nothing else can reach the array's panels.
@@ -64,14 +67,18 @@ fn unshared(array: &mut Array) -> &Array {
     array
 }
 
-fn run(team: &Team, source: Sheet, target: Sheet) -> Result<()> {
-    let (mut work, notices) = Move::new(
-        source,
-        target,
-        [team.rank(), team.size()],
-        team.round_bytes(),
-    );
+fn run(team: &Team, account: &Account, source: Sheet, target: Sheet) -> Result<()> {
+    let sheets = [&source, &target];
+    in_windows(team, account, sheets, |window| {
+        fill(team, account, sheets, window)
+    })
+}
+
+fn fill(team: &Team, account: &Account, sheets: [&Sheet; 2], window: &Window) -> Result<()> {
+    let place = [team.rank(), team.size()];
+    let (mut work, notices) = Move::new(account, sheets, window, place, team.round_bytes());
     work.expect(&team.exchange(&notices)?);
+    drop(notices);
     let rounds = team.max(work.rounds())?;
 
     let (own_tiles, next) = (work.sent[work.rank].1.count(), AtomicU64::new(0));
@@ -92,7 +99,8 @@ fn run(team: &Team, source: Sheet, target: Sheet) -> Result<()> {
         // After a failure, this stops the other threads.
         next.fetch_max(own_tiles, Relaxed);
         done
-    })
+    })?;
+    work.failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// The local rows and columns that go to a rank, or come from it, and their tiles.
@@ -103,9 +111,12 @@ type Message = (Axes<Runs>, Tiling);
 /// Each element of the target is in one tile of one message. So calls that take different tiles
 /// may run side by side.
 struct Move<'a> {
-    source: Sheet<'a>,
-    /// Its panels are written.
-    target: Sheet<'a>,
+    account: &'a Account,
+    source: &'a Sheet<'a>,
+    /// Its panels are written, and are in memory.
+    target: &'a Sheet<'a>,
+    /// A panel that could not be read. The rounds go on, because the peers wait in them.
+    failure: OnceLock<Error>,
     rank: usize,
     tile_elements: u64,
     sent: Vec<Message>,
@@ -115,8 +126,9 @@ struct Move<'a> {
 impl<'a> Move<'a> {
     /// Also gives the notice for each rank.
     fn new(
-        source: Sheet<'a>,
-        target: Sheet<'a>,
+        account: &'a Account,
+        [source, target]: [&'a Sheet<'a>; 2],
+        window: &Window,
         [rank, ranks]: [usize; 2],
         round_bytes: usize,
     ) -> (Self, Vec<Vec<u8>>) {
@@ -128,15 +140,18 @@ impl<'a> Move<'a> {
         };
         let replicated = matches!(source.layout, Layout::Replicated);
         let serves = |peer| !replicated || peer == rank;
-        let (messages, notices) = plan::outgoing(held, &target.layout, ranks, serves);
+        let window = |part| window.of(part);
+        let (messages, notices) = plan::outgoing(held, &target.layout, ranks, serves, window);
         let tile_elements = (round_bytes / source.element) as u64;
         let sent = messages
             .into_iter()
             .map(|m| tiled(m, tile_elements))
             .collect();
         let work = Self {
+            account,
             source,
             target,
+            failure: OnceLock::new(),
             rank,
             tile_elements,
             sent,
@@ -198,34 +213,44 @@ impl<'a> Move<'a> {
         lengths
     }
 
-    /// Each tile of a round, as its places in `sheet` and in a buffer at `start`. In the buffer it
-    /// has the source's order, so that packing is a plain copy.
-    fn places(
+    /// Each tile of a round, with its message and its place in a buffer at `start`. There it has the
+    /// source's order, so that packing is a plain copy.
+    fn packed<'m>(
         &self,
-        sheet: &Sheet,
-        messages: &[Message],
+        messages: &'m [Message],
         round: u64,
         mut start: *const u8,
-    ) -> Vec<(Place, Place)> {
-        let (element, column_major) = (sheet.element, self.source.is_column_major());
+    ) -> impl Iterator<Item = (&'m Axes<Runs>, Tile, Place)> {
+        let (element, column_major) = (self.source.element, self.source.is_column_major());
         let sized = messages.iter().zip(self.lengths(messages, round));
-        let places = sized
+        sized
             .filter(|(_, length)| *length > 0)
-            .map(|((message, tiling), length)| {
+            .map(move |((message, tiling), length)| {
                 let tile = tiling.tile(round);
                 let packed = Place::packed(start, &tile, element, column_major);
                 start = start.wrapping_add(length);
-                (sheet.place(message, &tile), packed)
-            });
-        places.collect()
+                (message, tile, packed)
+            })
+    }
+
+    /// Copies a tile of the source.
+    ///
+    /// # Safety
+    /// `to` must be a place of that tile, in live memory that nothing else uses meanwhile.
+    unsafe fn copy_out(&self, message: &Axes<Runs>, tile: &Tile, to: &Place) {
+        // SAFETY: the source is borrowed, and the caller vouches for `to`.
+        let copy = |from: &Place| unsafe { from.copy_to(to, self.source.element) };
+        if let Err(error) = self.source.read(self.account, message, tile, copy) {
+            _ = self.failure.set(error);
+        }
     }
 
     fn pack(&self, round: u64, buffer: &mut Vec<u8>) -> Vec<usize> {
         let lengths = self.lengths(&self.sent, round);
         buffer.resize(lengths.iter().sum(), 0);
-        for (from, to) in self.places(&self.source, &self.sent, round, buffer.as_mut_ptr()) {
-            // SAFETY: the source is borrowed, and the buffer is ours and as long as the tiles.
-            unsafe { from.copy_to(&to, self.source.element) };
+        for (message, tile, to) in self.packed(&self.sent, round, buffer.as_mut_ptr()) {
+            // SAFETY: the buffer is ours, and as long as the tiles.
+            unsafe { self.copy_out(message, &tile, &to) };
         }
         lengths
     }
@@ -235,10 +260,10 @@ impl<'a> Move<'a> {
             buffer.len(),
             self.lengths(&self.received, round).iter().sum::<usize>()
         );
-        for (to, from) in self.places(&self.target, &self.received, round, buffer.as_ptr()) {
+        for (message, tile, from) in self.packed(&self.received, round, buffer.as_ptr()) {
             // SAFETY: the buffer is as long as the tiles, the target is unshared, and no other
             // thread takes a tile from a peer.
-            unsafe { from.copy_to(&to, self.source.element) };
+            unsafe { from.copy_to(&self.target.place(message, &tile), self.source.element) };
         }
     }
 
@@ -246,12 +271,8 @@ impl<'a> Move<'a> {
     fn keep(&self, tile: u64) {
         let ((sent, tiling), (received, _)) = (&self.sent[self.rank], &self.received[self.rank]);
         let tile = tiling.tile(tile);
-        let (from, to) = (
-            self.source.place(sent, &tile),
-            self.target.place(received, &tile),
-        );
-        // SAFETY: the source is borrowed, the target is unshared, and no other thread has this tile.
-        unsafe { from.copy_to(&to, self.source.element) };
+        // SAFETY: the target is unshared, and no other thread has this tile.
+        unsafe { self.copy_out(sent, &tile, &self.target.place(received, &tile)) };
     }
 }
 

@@ -54,7 +54,7 @@ pub fn reflow(team: &Team, account: &Account, array: &Array, shape: Shape) -> Re
     } else {
         let start = Start::for_copy_of(array);
         let mut result = granted(team, create(team, account, dtype, shape, &anywhere, start))?;
-        pour(team, array, &mut result)?;
+        pour(team, account, array, &mut result)?;
         result
     };
     Ok(result.in_order_of(array))

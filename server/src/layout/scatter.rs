@@ -12,7 +12,7 @@ use super::plan;
 use super::target::{Target, granted};
 use crate::error::Result;
 use crate::store::{
-    Account, Array, Draft, Dtype, Layout, PANEL_BYTES, Panels, RowMap, Shape, index_bytes, plain,
+    Account, Array, Draft, Dtype, Layout, Panels, RowMap, Shape, index_bytes, plain,
 };
 use crate::team::{Team, digest};
 
@@ -137,13 +137,13 @@ fn drafts(
 ) -> Result<Vec<(u64, Draft)>> {
     let bytes = |rows: usize, entries| Draft::bytes(dtype, columns, rows as u64, entries);
     // So that a refusal states the whole size.
-    account.reserve(bytes(counts.len(), counts.iter().sum()))?;
+    account.check(bytes(counts.len(), counts.iter().sum()))?;
     let (mut drafts, mut first) = (Vec::new(), 0);
     while !counts.is_empty() {
         let mut size = 0;
         let fitting = counts.iter().take_while(|&&count| {
             size += bytes(1, count);
-            contiguous || size <= PANEL_BYTES
+            contiguous || size <= account.panel_bytes()
         });
         let rows = fitting.count().max(1);
         drafts.push((

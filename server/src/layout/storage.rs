@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::store::plain::{self, Words};
-use crate::store::{Account, Array, Csr, Draft, Dtype, Panel, Panels, Start, index_bytes};
+use crate::store::{Account, Array, Draft, Dtype, Panel, Panels, index_bytes};
 use crate::team::Team;
 
 /// Collective. The array, which is row-major, in the storage given. Its panels may be of either.
@@ -21,18 +21,25 @@ pub fn with_storage(
         // So that a refusal states the whole size.
         let to_fill = array.panels.iter().filter(|panel| panel.pattern.is_some());
         let rows: u64 = to_fill.map(|panel| panel.rows).sum();
-        account.reserve(rows.saturating_mul(row_bytes))?;
+        account.check(rows.saturating_mul(row_bytes))?;
     }
     for panel in std::mem::take(&mut array.panels) {
         match (panel.csr(dtype), sparse) {
-            (None, true) => array
-                .panels
-                .push(nonzeros(account, &panel, dtype, columns)?),
+            (None, true) => {
+                let _pin = panel.pin(account)?;
+                (array.panels).push(nonzeros(account, &panel, dtype, columns)?);
+            }
             (Some(csr), false) => {
-                let mut dense =
-                    Panels::new(account, panel.rows, row_bytes, contiguous, Start::Zeros)?;
-                fill(&mut dense, csr, row_bytes);
-                array.panels.extend(dense);
+                let _pin = panel.pin(account)?;
+                let each = match account.panel_bytes().checked_div(row_bytes) {
+                    Some(rows) if !contiguous => rows.max(1),
+                    _ => panel.rows,
+                };
+                for first in (0..panel.rows).step_by(each as usize) {
+                    let rows = first..panel.rows.min(first + each);
+                    let dense = csr.to_dense(account, rows.clone(), row_bytes)?;
+                    array.panels.push(Panel::dense(rows.end - first, dense));
+                }
             }
             _ => array.panels.push(panel),
         }
@@ -40,16 +47,6 @@ pub fn with_storage(
     let counts = sparse.then(|| team.gather_one(array.panels.entries()));
     array.entries = counts.transpose()?.map(|counts| counts.iter().sum());
     Ok(array)
-}
-
-fn fill(dense: &mut Panels, csr: Csr, row_bytes: u64) {
-    for i in 0..csr.rows() {
-        let (panel, offset) = dense.at_mut(i as u64);
-        let row = &mut panel.buffer.bytes_mut()[(offset * row_bytes) as usize..];
-        for (column, value) in csr.row(i) {
-            plain::set(row, csr.values.width, column as usize, value);
-        }
-    }
 }
 
 fn nonzeros(account: &Account, panel: &Panel, dtype: Dtype, columns: u64) -> Result<Panel> {
@@ -74,6 +71,7 @@ fn nonzeros(account: &Account, panel: &Panel, dtype: Dtype, columns: u64) -> Res
 /// indices must change in size.
 pub fn with_columns(account: &Account, array: &Array, columns: u64) -> Result<Panels> {
     let fitted = |panel: &Arc<Panel>| {
+        let _pin = panel.pin(account)?;
         let csr = panel.csr(array.dtype).expect("the array is sparse");
         let rows = csr.starts.windows(2).filter(|row| row[0] < row[1]);
         let last = rows.map(|row| csr.columns.get(row[1] as usize - 1)).max();

@@ -4,11 +4,17 @@ use std::ops::Range;
 
 use super::copy::{Strided, copy};
 use super::plan::Axes;
-use crate::store::{Array, Layout, NOWHERE, Panels, RowMap, Runs, Segment, Shape};
+use crate::error::Result;
+use crate::store::{
+    Account, Array, Intent, Layout, NOWHERE, Panels, Pin, RowMap, Runs, Segment, Shape,
+};
 
 /// Unless a message has few rows, its tiles are at most this wide, so that they have enough rows
 /// to fill cache lines when the two sides' orders differ.
 const WIDTH: u64 = 1024;
+
+/// Some rows and columns of a message.
+pub type Tile = Axes<Range<u64>>;
 
 /// The tiles of a message. Sender and receiver cut it alike, from its size alone.
 pub struct Tiling {
@@ -39,7 +45,7 @@ impl Tiling {
     }
 
     /// The rows and columns of the message in its tile `i`; none beyond the last.
-    pub fn tile(&self, i: u64) -> Axes<Range<u64>> {
+    pub fn tile(&self, i: u64) -> Tile {
         if i >= self.count() {
             return [0..0, 0..0];
         }
@@ -114,8 +120,55 @@ impl<'a> Sheet<'a> {
         self.layout.is_column_major() != self.transposed
     }
 
+    /// Of its panels, unless it has only one, which must be in memory whole in any case.
+    pub fn bytes_to_pin(&self) -> u64 {
+        let sizes = self
+            .panels
+            .iter()
+            .map(|panel| panel.buffer.bytes().len() as u64);
+        if sizes.clone().count() > 1 {
+            sizes.sum()
+        } else {
+            0
+        }
+    }
+
+    /// Pins the panels that have some local `rows`.
+    pub fn pin(&self, account: &Account, mut rows: Range<u64>, intent: Intent) -> Result<Pin> {
+        let mut pin = Pin::default();
+        while !rows.is_empty() {
+            let (panel, offset) = self.panels.at(rows.start / self.split);
+            pin.join(panel.pin_to(account, intent)?);
+            rows.start = (rows.start / self.split - offset + panel.rows) * self.split;
+        }
+        Ok(pin)
+    }
+
+    /// Shows `visit` the `place` of a tile, to be read. If panels may spill, it comes in a part for
+    /// each panel, because a tile of scattered rows can touch them all.
+    pub fn read(
+        &self,
+        account: &Account,
+        message: &Axes<Runs>,
+        tile: &Tile,
+        mut visit: impl FnMut(&Place),
+    ) -> Result<()> {
+        let (mut place, axis) = (self.place(message, tile), usize::from(self.transposed));
+        if !account.spills() {
+            visit(&place);
+            return Ok(());
+        }
+        let rows = std::mem::take(&mut place.stretches[axis]);
+        for rows in rows.chunk_by(|a, b| a.panel == b.panel) {
+            let _pin = self.panels.at(rows[0].panel).0.pin(account)?;
+            place.stretches[axis] = rows.into();
+            visit(&place);
+        }
+        Ok(())
+    }
+
     /// Where a tile of `message`, which lists local rows and columns, lies in the panels.
-    pub fn place(&self, message: &Axes<Runs>, tile: &Axes<Range<u64>>) -> Place {
+    pub fn place(&self, message: &Axes<Runs>, tile: &Tile) -> Place {
         let axes = if self.transposed { [1, 0] } else { [0, 1] };
         let [rows, columns] = axes.map(|axis| {
             let runs = message[axis].slice(tile[axis].clone());
@@ -129,12 +182,14 @@ impl<'a> Sheet<'a> {
             let mut row = run.start;
             while row < run.end() {
                 let (panel, offset) = self.panels.at(row / self.split);
+                let first = row / self.split - offset;
                 let offset = offset * self.split + row % self.split;
                 let len = (panel.rows * self.split - offset).min(run.end() - row);
                 stretches[0].push(Stretch {
                     at: run.at + (row - run.start),
                     len,
                     offset: panel.buffer.pointer().expose_provenance() + offset as usize * steps[0],
+                    panel: first,
                 });
                 row += len;
             }
@@ -142,7 +197,12 @@ impl<'a> Sheet<'a> {
         for run in columns {
             assert!(run.end() <= self.local_columns);
             let (at, len, offset) = (run.at, run.len, run.start as usize * steps[1]);
-            stretches[1].push(Stretch { at, len, offset });
+            stretches[1].push(Stretch {
+                at,
+                len,
+                offset,
+                panel: 0,
+            });
         }
         Place {
             stretches: axes.map(|axis| std::mem::take(&mut stretches[axis])),
@@ -165,6 +225,8 @@ struct Stretch {
     at: u64,
     len: u64,
     offset: usize,
+    /// For a sheet's rows, the first local row of their panel.
+    panel: u64,
 }
 
 /// Where a tile lies in memory. An element's address is its row's offset plus its column's.
@@ -175,15 +237,17 @@ pub struct Place {
 
 impl Place {
     /// The tile with no gaps, at `start`.
-    pub fn packed(
-        start: *const u8,
-        tile: &Axes<Range<u64>>,
-        element: usize,
-        column_major: bool,
-    ) -> Self {
+    pub fn packed(start: *const u8, tile: &Tile, element: usize, column_major: bool) -> Self {
         let size = tile.each_ref().map(|range| range.end - range.start);
         let offsets = [start.expose_provenance(), 0];
-        let whole = |len, offset| vec![Stretch { at: 0, len, offset }];
+        let whole = |len, offset| {
+            vec![Stretch {
+                at: 0,
+                len,
+                offset,
+                panel: 0,
+            }]
+        };
         Self {
             stretches: [0, 1].map(|axis| whole(size[axis], offsets[axis])),
             steps: steps(size, element, column_major),

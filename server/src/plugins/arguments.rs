@@ -98,7 +98,7 @@ impl Job<'_> {
             })?;
         }
         Ok(ArrayArgument {
-            id: self.hold(array, abi::ALCHEMIST_ROWS),
+            id: self.hold(array, abi::ALCHEMIST_ROWS, false),
             transposed: transposed && !transpose,
         })
     }

@@ -16,7 +16,7 @@ use super::keys::read_keys;
 use super::values::{named, raw_value, read_output, read_shape};
 use crate::error::{Error, Result, without_panic};
 use crate::layout::Conversion;
-use crate::store::Array;
+use crate::store::{Array, Intent};
 use crate::wire::{Output, Value};
 
 /// What a plugin's `alchemist_job *` points to.
@@ -64,6 +64,9 @@ impl<'a> Host<'a> {
             append_sparse: Some(append_sparse),
             with_columns: Some(with_columns),
             from_entries: Some(from_entries),
+            panel_bytes: job.account.panel_bytes(),
+            array_room: Some(array_room),
+            pin_to_read: Some(pin_to_read),
         };
         Self { table, job }
     }
@@ -122,6 +125,10 @@ callbacks! {
         job.account.free()
     }
 
+    fn array_room(job) -> u64 {
+        job.account.array_room()
+    }
+
     fn argument(job, name: *const c_char, value: *mut abi::alchemist_value) -> Status {
         local(job, |job| {
             let (declared, argument) = named(job, &ffi::text(name))?;
@@ -168,12 +175,13 @@ callbacks! {
     fn convert(
         job, array: Pointer, layout: Wanted, dtype: i32, flags: i32, result: *mut Pointer
     ) -> Status {
-        collective(job, result, |job| {
+        let copy = flags & abi::ALCHEMIST_WRITABLE != 0;
+        collective(job, result, copy, |job| {
             let layout = ffi::read(layout)?;
             let how = Conversion {
                 dtype: (dtype != 0).then(|| ffi::dtype_of(dtype)).transpose()?,
                 transpose: flags & abi::ALCHEMIST_TRANSPOSE != 0,
-                copy: flags & abi::ALCHEMIST_WRITABLE != 0,
+                copy,
                 sparse: ffi::is_sparse(layout.storage)?,
             };
             let source = job.array(reference(array))?.clone();
@@ -185,7 +193,7 @@ callbacks! {
     fn create(
         job, dtype: i32, ndim: i32, shape: *const i64, layout: Wanted, result: *mut Pointer
     ) -> Status {
-        collective(job, result, |job| {
+        collective(job, result, true, |job| {
             let layout = ffi::read(layout)?;
             let (target, sparse) = (job.target(&layout)?, ffi::is_sparse(layout.storage)?);
             Ok((job.create(dtype, read_shape(ndim, shape)?, &target, sparse)?, layout.kind))
@@ -201,7 +209,15 @@ callbacks! {
     }
 
     fn pin(job, array: Pointer, row: i64, panel: *mut abi::alchemist_panel) -> Status {
-        local(job, |job| ffi::write(panel, job.pin(reference(array), count(row, "local_row")?)?))
+        local(job, |job| {
+            ffi::write(panel, job.pin(reference(array), count(row, "local_row")?, Intent::Write)?)
+        })
+    }
+
+    fn pin_to_read(job, array: Pointer, row: i64, panel: *mut abi::alchemist_panel) -> Status {
+        local(job, |job| {
+            ffi::write(panel, job.pin(reference(array), count(row, "local_row")?, Intent::Read)?)
+        })
     }
 
     fn unpin(job, panel: *const abi::alchemist_panel) {
@@ -227,7 +243,7 @@ callbacks! {
     fn with_keys(
         job, array: Pointer, keys: *const abi::alchemist_keys, result: *mut Pointer
     ) -> Status {
-        collective(job, result, |job| {
+        collective(job, result, false, |job| {
             let keys = read_keys(&ffi::read(keys)?)?;
             Ok((job.with_keys(reference(array), keys)?, abi::ALCHEMIST_ROWS))
         })
@@ -238,7 +254,7 @@ callbacks! {
     }
 
     fn reshape(job, array: Pointer, ndim: i32, shape: *const i64, result: *mut Pointer) -> Status {
-        collective(job, result, |job| {
+        collective(job, result, false, |job| {
             Ok((job.reshape(reference(array), read_shape(ndim, shape)?)?, abi::ALCHEMIST_ROWS))
         })
     }
@@ -250,7 +266,7 @@ callbacks! {
     fn with_columns(
         job, array: Pointer, columns: i64, rows_of: Pointer, result: *mut Pointer
     ) -> Status {
-        collective(job, result, |job| {
+        collective(job, result, false, |job| {
             let columns = count(columns, "columns")?;
             let array = job.with_columns(reference(array), columns, reference(rows_of))?;
             Ok((array, abi::ALCHEMIST_ROWS))
@@ -261,7 +277,7 @@ callbacks! {
         job, rows: Pointer, columns: Pointer, values: Pointer, shape: *const i64,
         result: *mut Pointer
     ) -> Status {
-        collective(job, result, |job| {
+        collective(job, result, false, |job| {
             let lists = [rows, columns, values].map(reference);
             Ok((job.matrix_of_entries(lists, read_shape(2, shape)?)?, abi::ALCHEMIST_ROWS))
         })
@@ -286,13 +302,19 @@ fn local(job: &mut Job, work: impl FnOnce(&mut Job) -> Result<()>) -> Status {
 unsafe fn collective(
     job: &mut Job,
     result: *mut Pointer,
+    is_writable: bool,
     make: impl FnOnce(&mut Job) -> Result<(Array, i32)>,
 ) -> Status {
     local(job, |job| {
         let made = without_panic(|| {
             let (array, kind) = make(job)?;
             // SAFETY: the caller vouches for `result`.
-            unsafe { give(result, ptr::without_provenance(job.hold(array, kind).0)) }
+            unsafe {
+                give(
+                    result,
+                    ptr::without_provenance(job.hold(array, kind, is_writable).0),
+                )
+            }
         });
         job.team.agree(made)
     })

@@ -15,7 +15,7 @@ use super::description::Type;
 use super::ffi;
 use crate::error::{Error, Kind, Result};
 use crate::layout::Target;
-use crate::store::{Access, Account, Array, Buffer, Panel, RowMap, Runs, Store};
+use crate::store::{Access, Account, Array, Buffer, Panel, Pin, RowMap, Runs, Store};
 use crate::team::Team;
 use crate::wire::{Argument, Output, Value};
 
@@ -34,6 +34,7 @@ pub(super) struct Held {
     pub array: Array,
     /// The kind of layout that it was asked for in.
     pub kind: i32,
+    pub is_writable: bool,
     /// This rank's row positions, where the layout does not list them. Made on first use.
     pub positions: Option<Runs>,
     /// Made on first use.
@@ -60,7 +61,7 @@ pub struct Holdings {
     /// A string has a zero byte added at its end.
     pub arguments: BTreeMap<String, (Type, Option<Argument<ArrayRef>>)>,
     arrays: HashMap<ArrayRef, Held>,
-    pins: HashMap<u64, Arc<Panel>>,
+    pins: HashMap<u64, (Pin, Arc<Panel>)>,
     workspace: HashMap<*mut u8, Buffer>,
     resolved: CString,
     issued: usize,
@@ -169,7 +170,7 @@ impl<'a> Job<'a> {
         outlines.collect::<Vec<_>>()
     }
 
-    pub fn hold(&mut self, array: Array, kind: i32) -> ArrayRef {
+    pub fn hold(&mut self, array: Array, kind: i32, is_writable: bool) -> ArrayRef {
         self.holdings.issued += 1;
         let reference = ArrayRef(self.holdings.issued);
         self.holdings.arrays.insert(
@@ -177,6 +178,7 @@ impl<'a> Job<'a> {
             Held {
                 array,
                 kind,
+                is_writable,
                 positions: None,
                 key_name: None,
             },
@@ -208,11 +210,11 @@ impl<'a> Job<'a> {
     }
 
     /// Keeps `panel` in memory until `unpin` gets the result.
-    pub fn keep_pinned(&mut self, panel: Arc<Panel>) -> u64 {
+    pub fn keep_pinned(&mut self, pin: Pin, panel: Arc<Panel>) -> u64 {
         self.holdings.issued += 1;
         self.holdings
             .pins
-            .insert(self.holdings.issued as u64, panel);
+            .insert(self.holdings.issued as u64, (pin, panel));
         self.holdings.issued as u64
     }
 

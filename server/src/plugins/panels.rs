@@ -9,7 +9,7 @@ use super::ffi::{self, count};
 use super::job::{ArrayRef, Job};
 use crate::error::Result;
 use crate::store::plain::Words;
-use crate::store::{Array, Csr, Draft, Dtype, Layout, NARROW_COLUMNS, Panel, index_bytes};
+use crate::store::{Array, Csr, Draft, Dtype, Intent, Layout, NARROW_COLUMNS, Panel, index_bytes};
 
 impl Job<'_> {
     fn appended(&mut self, reference: ArrayRef, sparse: bool) -> Result<&mut Array> {
@@ -29,7 +29,7 @@ impl Job<'_> {
         let buffer = account.buffer(rows.saturating_mul(array.row_bytes()))?;
         array.shape.set_rows(first + rows)?;
         array.panels.push(Panel::dense(rows, buffer));
-        self.pin_from(reference, first)
+        self.pin_from(reference, first, Intent::Write)
     }
 
     pub fn shorten(&mut self, reference: ArrayRef, rows: u64) -> Result<()> {
@@ -84,16 +84,33 @@ impl Job<'_> {
         Ok(())
     }
 
-    pub fn pin(&mut self, reference: ArrayRef, local_row: u64) -> Result<abi::alchemist_panel> {
-        let rows = self.array(reference)?.panels.rows();
+    /// Only a writable array is pinned for writing.
+    pub fn pin(
+        &mut self,
+        reference: ArrayRef,
+        local_row: u64,
+        intent: Intent,
+    ) -> Result<abi::alchemist_panel> {
+        let held = self.held(reference)?;
+        let intent = if held.is_writable {
+            intent
+        } else {
+            Intent::Read
+        };
+        let rows = held.array.panels.rows();
         if local_row > 0 && local_row >= rows {
             return Err(beyond(local_row, rows));
         }
-        self.pin_from(reference, local_row)
+        self.pin_from(reference, local_row, intent)
     }
 
     /// Gives a panel of no rows at the end of the array.
-    fn pin_from(&mut self, reference: ArrayRef, local_row: u64) -> Result<abi::alchemist_panel> {
+    fn pin_from(
+        &mut self,
+        reference: ArrayRef,
+        local_row: u64,
+        intent: Intent,
+    ) -> Result<abi::alchemist_panel> {
         let rank = self.team.rank();
         let array = self.array(reference)?;
         let (local_rows, columns) = array.layout.local_shape(&array.shape, rank);
@@ -123,7 +140,7 @@ impl Job<'_> {
             pinned.data = pinned.data.wrapping_byte_add(skipped as usize);
         }
         let panel = panel.clone();
-        pinned.pin = self.keep_pinned(panel);
+        pinned.pin = self.keep_pinned(panel.pin_to(&self.account, intent)?, panel);
         Ok(pinned)
     }
 }

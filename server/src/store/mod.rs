@@ -5,6 +5,7 @@ mod folders;
 mod grid;
 mod keys;
 mod memory;
+mod panel;
 pub mod plain;
 mod row_map;
 mod runs;
@@ -17,11 +18,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-pub use array::{Array, Layout, PANEL_BYTES, Panel, Panels, Start};
+pub use array::{Array, Layout};
 pub use folders::{Access, DataFolders, canonical_folders, follow_links};
 pub use grid::{Cycle, Grid};
 pub use keys::{KeyColumn, KeySpec, KeyType, Keys};
-pub use memory::{Account, Budget, Buffer, Reservation};
+pub use memory::{Account, Budget, Buffer, Intent, Pin, Reservation};
+pub use panel::{Panel, Panels, Start};
 pub use row_map::{RowMap, Segment, segments};
 pub use runs::{NOWHERE, Run, Runs};
 pub use shape::{Dtype, MAX_DIMENSIONS, Shape};
@@ -83,6 +85,7 @@ impl Store {
     }
 
     pub fn insert(&self, handle: Handle, array: Array) {
+        array.panels.iter().for_each(|panel| panel.let_go());
         self.entries().insert(handle, Entry::Array(Arc::new(array)));
     }
 

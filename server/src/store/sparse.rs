@@ -1,6 +1,6 @@
 //! Sparse panels, in compressed rows: where each row starts, and each entry's column and value.
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use super::plain::{self, Words};
 use super::{Account, Buffer, Dtype, Panel};
@@ -24,6 +24,18 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    pub(super) fn new(starts: Buffer, indices: Buffer, width: usize) -> Self {
+        Self {
+            starts,
+            indices,
+            width,
+        }
+    }
+
+    pub(super) fn buffers(&self) -> [&Buffer; 2] {
+        [&self.starts, &self.indices]
+    }
+
     /// From 0, with one more than there are rows.
     pub fn starts(&self) -> &[u64] {
         plain::numbers(self.starts.bytes())
@@ -61,6 +73,18 @@ impl Csr<'_> {
     pub fn row(self, i: usize) -> impl Iterator<Item = (u64, u64)> + Clone {
         let entries = self.starts[i] as usize..self.starts[i + 1] as usize;
         entries.map(move |entry| (self.columns.get(entry), self.values.get(entry)))
+    }
+
+    /// Some rows, with their zeros.
+    pub fn to_dense(self, account: &Account, rows: Range<u64>, row_bytes: u64) -> Result<Buffer> {
+        let mut dense = account.buffer((rows.end - rows.start).saturating_mul(row_bytes))?;
+        for (i, row) in rows.enumerate() {
+            let line = &mut dense.bytes_mut()[i * row_bytes as usize..];
+            for (column, value) in self.row(row as usize) {
+                plain::set(line, self.values.width, column as usize, value);
+            }
+        }
+        Ok(dense)
     }
 }
 
@@ -204,11 +228,12 @@ impl Draft {
         if !ascends {
             self.sort_rows()?;
         }
-        Ok(Panel {
-            rows,
-            buffer: self.values,
-            pattern: Some(Arc::new(self.pattern)),
-        })
+        let Pattern {
+            starts,
+            indices,
+            width,
+        } = self.pattern;
+        Ok(Panel::sparse(rows, self.values, starts, indices, width))
     }
 
     fn sort_rows(&mut self) -> Result<()> {

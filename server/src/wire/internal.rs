@@ -105,6 +105,8 @@ pub enum Outcome {
 pub struct Usage {
     pub memory_used: u64,
     pub memory_peak: u64,
+    /// The bytes in its spill files.
+    pub spilled: u64,
 }
 
 /// What the coordinator needs to know of an array that the workers hold.

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::stretch::{Stretch, map_of, stretches};
 use crate::error::Result;
-use crate::store::{Account, Array, KeyType, PANEL_BYTES, plain};
+use crate::store::{Account, Array, KeyType, plain};
 use crate::team::Team;
 
 /// The values, the columns and the row lengths of sparse rows, the positions, and the keys' words
@@ -25,7 +25,7 @@ type Sums = [[u64; 2]; STREAMS];
 pub fn checksum(team: &Team, account: &Account, array: &Array) -> Result<String> {
     let mut parts = Vec::new();
     for stretch in stretches(array, team.rank()) {
-        parts.extend(stretch.cut(account, array, PANEL_BYTES)?);
+        parts.extend(stretch.cut(account, array, account.panel_bytes())?);
     }
     let own = sum_all(account, array, &parts, team.threads())?;
     let words = own.iter().flat_map(|(stored, sums)| {

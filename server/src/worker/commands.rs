@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc::Sender};
 
+use super::receive::off_the_sockets;
 use super::{Work, Worker};
 use crate::wire::{Command, CommandId, Outcome, Report, Usage};
 
@@ -31,11 +32,12 @@ impl<'a> Commands<'a> {
                 store.begin_upload(handle, spec);
                 worker.report(Report::Done(id, Outcome::Nothing));
             }
-            Command::Free(handle) => worker.free(handle),
+            Command::Free(handle) => off_the_sockets(worker, || worker.free(handle)),
             Command::Usage(id) => {
                 let usage = Usage {
                     memory_used: store.budget.used(),
                     memory_peak: store.budget.peak(),
+                    spilled: store.budget.spilled(),
                 };
                 worker.report(Report::Done(id, Outcome::Usage(usage)));
             }

@@ -8,8 +8,9 @@ use serde::Serialize;
 use tokio::io::AsyncWrite;
 
 use super::Worker;
+use super::receive::off_the_sockets;
 use crate::error::Result;
-use crate::store::{Account, Array, Buffer, Csr, Dtype, Panel};
+use crate::store::{Account, Array, Buffer, Dtype, Intent, Panel, Pin};
 use crate::team::to_bytes;
 use crate::wire::{Fetched, Get, Header, Report, Writer};
 
@@ -37,6 +38,8 @@ struct Block {
     values: Values,
     #[serde(skip)]
     labels: Vec<u8>,
+    #[serde(skip)]
+    _pin: Pin,
 }
 
 /// Only the panel being written is held, so a reader that stalls cannot keep a freed array.
@@ -49,8 +52,15 @@ pub async fn get(
     let (mut sent, mut bytes) = (0, 0);
     loop {
         let array = worker.store.array(get.handle)?;
-        let (block, stored_rows) = (Block::next(worker, &array, get, sent)?, array.stored_rows());
-        drop(array);
+        let (account, stored_rows) = (
+            worker.store.budget.account_for_block("a fetch"),
+            array.stored_rows(),
+        );
+        let block = off_the_sockets(worker, || {
+            // If it was freed meanwhile, this deletes its files.
+            let array = array;
+            Block::next(worker, &account, &array, get, sent)
+        })?;
         let parts = block.parts();
         let rest = writer.begin(&Header::ok(&block), &parts).await?;
         sent += block.rows;
@@ -61,7 +71,7 @@ pub async fn get(
             Values::Sparse(..) => "sparse rows",
         };
         // Once the client has the last byte, its `free` must free and its profile must show this.
-        drop(block);
+        drop((block, account));
         if let Some(context) = owner.filter(|_| sent == get.count) {
             let fetched = Fetched {
                 handle: get.handle,
@@ -83,7 +93,13 @@ pub async fn get(
 
 impl Block {
     /// What follows the `sent` rows of `get`.
-    fn next(worker: &Worker, array: &Array, get: &Get, sent: u64) -> Result<Self> {
+    fn next(
+        worker: &Worker,
+        account: &Account,
+        array: &Array,
+        get: &Get,
+        sent: u64,
+    ) -> Result<Self> {
         let (start, count) = (get.start, get.count);
         let map = array.row_map().expect("stored arrays are in rows");
         let first = map.local_row(start + sent, count - sent).ok_or_else(|| {
@@ -102,14 +118,17 @@ impl Block {
             .checked_div(row_bytes)
             .unwrap_or(most)
             .clamp(1, most);
+        let mut pin = Pin::default();
         let (rows, values) = match panel.csr(array.dtype) {
             _ if !get.values => (most, Values::Omitted),
             None => {
                 let bytes =
                     (offset * row_bytes) as usize..((offset + dense_rows) * row_bytes) as usize;
+                pin = panel.buffer.pin(account, bytes.clone(), Intent::Read)?;
                 (dense_rows, Values::Dense(panel.clone(), bytes))
             }
             Some(csr) if get.sparse => {
+                pin = panel.pin(account)?;
                 let starts = &csr.starts[offset as usize..=(offset + most) as usize];
                 let room = BLOCK_BYTES / (csr.values.width + csr.columns.width) as u64;
                 let rows = starts[1..]
@@ -123,11 +142,8 @@ impl Block {
                 )
             }
             Some(csr) => {
-                let account = worker
-                    .store
-                    .budget
-                    .account("fetching sparse rows as dense ones");
-                let spread = spread(&account, csr, offset..offset + dense_rows, row_bytes)?;
+                let _pin = panel.pin(account)?;
+                let spread = csr.to_dense(account, offset..offset + dense_rows, row_bytes)?;
                 (dense_rows, Values::Spread(spread))
             }
         };
@@ -153,6 +169,7 @@ impl Block {
             entries,
             values,
             labels,
+            _pin: pin,
         })
     }
 
@@ -171,16 +188,4 @@ impl Block {
         parts.push(&self.labels);
         parts
     }
-}
-
-fn spread(account: &Account, csr: Csr, rows: Range<u64>, row_bytes: u64) -> Result<Buffer> {
-    let mut dense = account.buffer((rows.end - rows.start) * row_bytes)?;
-    let width = csr.values.width;
-    for (i, row) in rows.enumerate() {
-        let line = &mut dense.bytes_mut()[i * row_bytes as usize..];
-        for (column, value) in csr.row(row as usize) {
-            line[column as usize * width..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
-        }
-    }
-    Ok(dense)
 }

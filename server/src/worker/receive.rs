@@ -12,6 +12,14 @@ use crate::wire::{Put, Reader, Receipt, Report};
 /// Values are summed in parts of this size, while each is still in the cache.
 const CHECKSUM_STEP: usize = 256 << 10;
 
+/// Runs `work`, which may wait for the disk if the worker spills, without holding up other links.
+pub(super) fn off_the_sockets<T>(worker: &Worker, work: impl FnOnce() -> T) -> T {
+    match worker.store.budget.spills() {
+        true => tokio::task::block_in_place(work),
+        false => work(),
+    }
+}
+
 /// A staged piece that ends with its link. Dropping it drops its rows.
 struct Held<'a> {
     worker: &'a Worker,
@@ -25,7 +33,8 @@ impl Drop for Held<'_> {
         if let Some(number) = self.number {
             // An upload that is over has no pieces left to drop.
             let store = &self.worker.store;
-            _ = store.with_upload(self.handle, |upload| upload.pieces.remove(&number));
+            let piece = store.with_upload(self.handle, |upload| upload.pieces.remove(&number));
+            off_the_sockets(self.worker, || drop(piece));
         }
     }
 }
@@ -157,17 +166,15 @@ impl<'a> Open<'a> {
             entries.map_or(String::new(), |entries| format!(" with {entries} entries"))
         );
 
-        let account = self
-            .held
-            .worker
-            .store
-            .budget
-            .account("the array being sent");
-        let room_for_labels = account.reserve(payload - bytes)?;
+        let worker = self.held.worker;
+        let account = (worker.store.budget).account_for_block("the array being sent");
+        let room_for_labels = off_the_sockets(worker, || account.reserve(payload - bytes))?;
         let panel = self.values(&account, put, bytes, reader).await?;
         let labels = reader.rest().await?;
         drop(room_for_labels);
-        let block = Piece::from_panel(&self.spec, &account, columns, panel, &labels)?;
+        let block = off_the_sockets(worker, || {
+            Piece::from_panel(&self.spec, &account, columns, panel, &labels)
+        })?;
         self.with_piece(|piece| piece.append(block))?;
         self.bytes += payload;
         Ok(self)
@@ -181,16 +188,19 @@ impl<'a> Open<'a> {
         bytes: u64,
         reader: &mut Reader<impl AsyncRead + Unpin>,
     ) -> Result<Panel> {
+        let (worker, dtype) = (self.held.worker, self.spec.dtype);
         let Some(entries) = put.entries else {
-            let mut values = account.dirty_buffer(bytes)?;
+            let mut values = off_the_sockets(worker, || account.dirty_buffer(bytes))?;
             self.read(values.bytes_mut(), reader).await?;
             return Ok(Panel::dense(put.rows, values));
         };
-        let mut draft = Draft::new(account, self.spec.dtype, put.columns, put.rows, entries)?;
+        let mut draft = off_the_sockets(worker, || {
+            Draft::new(account, dtype, put.columns, put.rows, entries)
+        })?;
         for part in draft.parts() {
             self.read(part, reader).await?;
         }
-        draft.checked()
+        off_the_sockets(worker, || draft.checked())
     }
 
     async fn read(

@@ -68,7 +68,7 @@ impl Stretch {
         act: impl FnOnce(Contents) -> T,
     ) -> Result<T> {
         let (panel, offset) = array.panels.at(self.local);
-        let _ = account;
+        let _pin = panel.pin(account)?;
         let (first, end) = (offset as usize, (offset + self.rows) as usize);
         Ok(act(match panel.csr(array.dtype) {
             Some(csr) => {

@@ -115,10 +115,20 @@ fn play(sources: &[Array], transpose: bool, targets: &mut [Array], round_bytes: 
     let ranks = sources.len();
     let start = |(rank, target)| {
         let from = Sheet::new(&sources[rank], rank, transpose);
-        let to = Sheet::new(unshared(target), rank, false);
-        Move::new(from, to, [rank, ranks], round_bytes)
+        (from, Sheet::new(unshared(target), rank, false))
     };
-    let (mut moves, notices): (Vec<_>, Vec<_>) = targets.iter_mut().enumerate().map(start).unzip();
+    let sheets: Vec<_> = targets.iter_mut().enumerate().map(start).collect();
+    let account = &Budget::new(0, 0).account("");
+    let moves = sheets.iter().enumerate().map(|(rank, (from, to))| {
+        Move::new(
+            account,
+            [from, to],
+            &Window::WHOLE,
+            [rank, ranks],
+            round_bytes,
+        )
+    });
+    let (mut moves, notices): (Vec<_>, Vec<_>) = moves.unzip();
     for rank in 0..ranks {
         let notices: Vec<_> = notices.iter().map(|sent| sent[rank].clone()).collect();
         moves[rank].expect(&notices);

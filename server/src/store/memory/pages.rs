@@ -1,6 +1,10 @@
 //! Memory straight from the kernel, and the freed mappings that wait to be used again.
 
 use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::ptr::{self, NonNull};
 use std::time::{Duration, Instant};
 
@@ -8,12 +12,20 @@ pub const HUGE_PAGE: usize = 2 << 20;
 /// How long a freed mapping waits, before the system has it back.
 const SPARE_FOR: Duration = Duration::from_secs(1);
 
-fn whole_pages(len: usize) -> usize {
+fn page_size() -> usize {
     // SAFETY: it has no precondition.
-    len.next_multiple_of(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize)
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Whole pages of anonymous memory, unmapped when dropped.
+fn whole_pages(len: usize) -> usize {
+    len.next_multiple_of(page_size())
+}
+
+pub fn page_start(offset: usize) -> usize {
+    offset - offset % page_size()
+}
+
+/// Whole pages of anonymous memory or of a file, unmapped when dropped.
 #[derive(Debug)]
 pub struct Mapping {
     pub data: NonNull<u8>,
@@ -35,15 +47,71 @@ impl Mapping {
         let mut mapping = Self { data, len: padded }
             .split_off(start.addr().next_multiple_of(HUGE_PAGE) - start.addr());
         mapping.split_off(len);
-        // SAFETY: the pages are this mapping's, and the advice leaves their contents alone.
-        unsafe {
-            libc::madvise(
-                mapping.data.as_ptr().cast(),
-                mapping.len,
-                libc::MADV_HUGEPAGE,
+        _ = mapping.advise(0..mapping.len, libc::MADV_HUGEPAGE);
+        Some(mapping)
+    }
+
+    /// `len` bytes of `file`, to be read, from `offset`, which starts a page.
+    pub fn of_file(file: &File, offset: usize, len: usize) -> io::Result<Self> {
+        let (len, access, file) = (whole_pages(len), libc::PROT_READ, file.as_raw_fd());
+        // SAFETY: a mapping at an address of the kernel's choice touches nothing of ours.
+        let start = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                len,
+                access,
+                libc::MAP_SHARED,
+                file,
+                offset as i64,
             )
         };
-        Some(mapping)
+        let data = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
+        let data = data.ok_or_else(io::Error::last_os_error)?;
+        Ok(Self { data, len })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Puts the pages of `other`, which are as many, at this one's address, in one step.
+    ///
+    /// # Safety
+    /// Whatever is borrowed of these pages must be the same in `other`, and only be read.
+    pub unsafe fn replace_with(&mut self, mut other: Self) -> io::Result<()> {
+        assert_eq!(self.len, other.len);
+        let (from, to) = (other.data.as_ptr().cast(), self.data.as_ptr());
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        // SAFETY: both ranges are whole mappings of ours, and the caller vouches for the contents.
+        if unsafe { libc::mremap(from, self.len, self.len, flags, to) } == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        other.len = 0;
+        Ok(())
+    }
+
+    /// Maps `bytes` of a file now, so that a failure is an error here and not a signal later.
+    pub fn read_in(&self, bytes: Range<usize>) -> io::Result<()> {
+        match self.advise(page_start(bytes.start)..bytes.end, libc::MADV_POPULATE_READ) {
+            // Before Linux 5.14, pages come as they are touched.
+            Err(cause) if cause.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+            result => result,
+        }
+    }
+
+    /// For a file's pages only. They leave this process, and come back if they are touched.
+    pub fn drop_file_pages(&self) {
+        _ = self.advise(0..self.len, libc::MADV_DONTNEED);
+    }
+
+    fn advise(&self, bytes: Range<usize>, advice: i32) -> io::Result<()> {
+        assert!(bytes.end <= self.len);
+        let start = self.data.as_ptr().wrapping_add(bytes.start).cast();
+        // SAFETY: the pages are this mapping's, and no advice that is given changes what they hold.
+        match unsafe { libc::madvise(start, bytes.len(), advice) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 
     /// Keeps the pages that hold the first `len` bytes, and gives the rest.
