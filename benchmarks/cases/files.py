@@ -176,14 +176,17 @@ def resident_peaks(ac: alchemist.Context) -> list[int]:
 def peak_of_read(ac: alchemist.Context, path: Path) -> int:
     """How far a read takes the ranks and their children above the memory that they had."""
     ranks = [psutil.Process(worker["pid"]) for worker in ac.status()["workers"]]
-    idle = sum(rank.memory_info().rss for rank in ranks)
-    children = 0
+
+    def of_children() -> int:
+        return sum(child.memory_info().rss for rank in ranks for child in rank.children())
+
+    children = of_children()
+    idle = sum(rank.memory_info().rss for rank in ranks) + children
     with ThreadPoolExecutor() as pool:
         reading = pool.submit(ac.read, path)
         while wait([reading], 0.02).not_done:
             with contextlib.suppress(psutil.Error):
-                now = sum(child.memory_info().rss for rank in ranks for child in rank.children())
-                children = max(children, now)
+                children = max(children, of_children())
         reading.result()
     return sum(resident_peaks(ac)) + children - idle
 

@@ -14,6 +14,7 @@ mod npy;
 mod parquet;
 mod pick;
 mod read;
+mod recycle;
 mod request;
 mod share;
 mod sheet;

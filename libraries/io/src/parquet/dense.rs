@@ -13,6 +13,7 @@ use super::plan::Plan;
 use super::select::Piece;
 use crate::crew;
 use crate::dense::Dense;
+use crate::recycle::Recycler;
 use crate::share::{Band, Share};
 use crate::value::Value;
 
@@ -98,8 +99,8 @@ pub fn read_dense<'j, T: Value>(
             job,
             window.progress,
             tasks,
-            || None,
-            |last, (band, strip, outs)| {
+            || (None, Recycler::start()),
+            |(last, _), (band, strip, outs)| {
                 if !has_holes.load(Relaxed) {
                     let file = plan.open(plan.groups[band.block].file, last)?;
                     has_holes.fetch_or(fill(plan, file, band, strip, outs)?, Relaxed);
