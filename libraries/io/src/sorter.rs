@@ -10,11 +10,16 @@ use crate::{dense, value};
 
 /// Sorting a bin takes four times its share of the result.
 const MOST_BINS: usize = 64;
-/// Entries and rows of one rank that are worth a bin, or a panel of the result.
+/// Entries and rows of one rank that are worth a bin, unless the budget is small.
 const BATCH: usize = 1 << 17;
 /// The server gives a smaller panel's memory back to the heap, and not to the system.
 const LEAST_PANEL_BYTES: usize = 128 << 10;
 const MOST_PANEL_BYTES: usize = 4 << 20;
+
+/// Entries and rows in a sparse panel, which then takes a few MiB, or what a small budget allows.
+pub fn panel_entries(job: &Job) -> usize {
+    (job.panel_bytes() / 16).clamp(1, 1 << 18)
+}
 
 pub struct Sorter<'j, T> {
     job: &'j Job,
@@ -43,17 +48,19 @@ struct Bin<'j> {
 impl<'j, T: Element> Sorter<'j, T> {
     /// Collective. `expected` is roughly how many entries all the ranks will add.
     pub fn new(job: &'j Job, shape: [usize; 2], expected: usize) -> Result<Self> {
-        let mut each = [(expected.saturating_add(shape[0]) / job.ranks()).min(1 << 60) as i64];
-        job.max(&mut each)?;
+        let each = expected.saturating_add(shape[0]) / job.ranks();
         let range = shape[0].div_ceil(job.ranks()).max(1);
-        let count = (each[0] as usize / BATCH).clamp(1, MOST_BINS.min(range));
+        let mut count =
+            [(each / BATCH.min(panel_entries(job))).clamp(1, MOST_BINS.min(range)) as i64];
+        job.max(&mut count)?;
+        let count = count[0] as usize;
         let stripe = range.div_ceil(count);
         let bits = |count: usize| usize::BITS - count.leading_zeros();
         let packing = Packing {
             column_bits: bits(shape[1]),
             place_bytes: (bits(stripe * job.ranks()) + bits(shape[1])).div_ceil(8) as usize,
         };
-        let bytes = (each[0] as usize / count / 4).clamp(LEAST_PANEL_BYTES, MOST_PANEL_BYTES);
+        let bytes = (each / count / 4).clamp(LEAST_PANEL_BYTES, MOST_PANEL_BYTES);
         let bytes = bytes.min(job.memory_free() as usize / 4 / count).max(1);
         let bin = |_| {
             Ok(Bin {
@@ -105,7 +112,7 @@ impl<'j, T: Element> Sorter<'j, T> {
             let mine = stripes.convert(Layout::row_blocks(self.stripe));
             let (mine, count) = (mine.sparse(true).shared::<T>()?, left.min(self.stripe));
             drop(stripes);
-            append(&mut array, mine.sparse_panel(0)?.view(), count)?;
+            append(job, &mut array, mine.sparse_panel(0)?.view(), count)?;
             left -= count;
         }
         array.finish(columns)
@@ -151,12 +158,17 @@ impl Packing {
     }
 }
 
-/// Appends the first `count` of `rows`, in panels of a few MiB.
-fn append<T: Element>(array: &mut SparseAppender<T>, rows: Csr<T>, count: usize) -> Result<()> {
-    let mut starts = &rows.starts[..=count];
+/// Appends the first `count` of `rows`, in panels.
+fn append<T: Element>(
+    job: &Job,
+    array: &mut SparseAppender<T>,
+    rows: Csr<T>,
+    count: usize,
+) -> Result<()> {
+    let (mut starts, most) = (&rows.starts[..=count], panel_entries(job));
     while starts.len() > 1 {
-        let candidates = &starts[..(starts.len() - 1).min(4 * BATCH)];
-        let count = candidates.partition_point(|start| start - starts[0] < 4 * BATCH);
+        let candidates = &starts[..(starts.len() - 1).min(most)];
+        let count = candidates.partition_point(|start| start - starts[0] < most);
         array.append(Csr {
             starts: &starts[..=count],
             ..rows

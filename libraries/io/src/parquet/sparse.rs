@@ -7,12 +7,10 @@ use super::plan::Plan;
 use super::row::Row;
 use crate::pick::Run;
 use crate::share::Share;
-use crate::sorter::Sorter;
+use crate::sorter::{Sorter, panel_entries};
 use crate::value::Value;
 
 const BATCH_ROWS: usize = 256;
-/// Entries and rows in a panel, which then takes a few MiB.
-const PANEL: usize = 1 << 18;
 
 /// Where the values of one column go.
 enum Targets {
@@ -159,7 +157,7 @@ pub fn read_sparse<'j, T: Value>(
                     None => waiting.push(row.drain(..)),
                 }
             }
-            waiting.flush(&mut array, PANEL)?;
+            waiting.flush(&mut array, panel_entries(job))?;
             done += positions.len();
             job.progress(done as f64 / share.len() as f64);
             job.check_cancelled()?;

@@ -15,6 +15,7 @@ pub enum Collector<'j, T> {
         waiting: Vec<T>,
         rows: usize,
         columns: usize,
+        panel_values: usize,
     },
     /// They are a known share of a selection.
     Fixed { array: Dense<'j, T>, rows: usize },
@@ -29,6 +30,7 @@ impl<'j, T: Element> Collector<'j, T> {
                 waiting: Vec::new(),
                 rows: 0,
                 columns: row_shape.iter().product(),
+                panel_values: PANEL_BYTES.min(job.panel_bytes()) / size_of::<T>(),
             },
             Some(share) => Self::Fixed {
                 array: Dense::new(job, &[&[share.total], row_shape].concat(), share.len())?,
@@ -45,10 +47,11 @@ impl<'j, T: Element> Collector<'j, T> {
                 waiting,
                 rows,
                 columns,
+                panel_values,
             } => {
                 waiting.extend_from_slice(values);
                 *rows += count;
-                let panel_rows = (PANEL_BYTES / size_of::<T>() / (*columns).max(1)).max(1);
+                let panel_rows = (*panel_values / (*columns).max(1)).max(1);
                 while *rows >= panel_rows {
                     append(array, panel_rows, &waiting[..panel_rows * *columns])?;
                     waiting.drain(..panel_rows * *columns);

@@ -12,11 +12,8 @@ use super::source::{self, Files};
 use super::span::Span;
 use super::walk::Parse;
 use crate::request::Request;
-use crate::sorter::Sorter;
+use crate::sorter::{Sorter, panel_entries};
 use crate::targets::Targets;
-
-/// Entries and rows in a panel, which then takes a few MiB.
-const PANEL: usize = 1 << 18;
 
 /// Collective.
 pub fn read(job: &Job, request: &Request) -> Result<()> {
@@ -73,9 +70,9 @@ fn whole<'a>(files: &Files<'a>, reader: &mut Reader<Samples>, numbering: Numberi
     let read = pass(files, reader, numbering, |rows| {
         y.push(rows.labels.len(), &rows.labels)?;
         waiting.extend(&rows);
-        match waiting.values.len() + waiting.labels.len() {
-            PANEL.. => append(&mut waiting),
-            _ => Ok(()),
+        match waiting.values.len() + waiting.labels.len() >= panel_entries(files.job) {
+            true => append(&mut waiting),
+            false => Ok(()),
         }
     })?;
     let Some((_, columns)) = read else {

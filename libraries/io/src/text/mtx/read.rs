@@ -185,7 +185,7 @@ impl<'a> Stack<'a> {
 
     /// Collective. Even an empty row takes 8 bytes.
     fn refuse_absurd_rows(&self) -> Result<()> {
-        let mut free = [self.files.job.memory_free() as f64];
+        let mut free = [self.files.job.array_room() as f64];
         self.files.job.sum(&mut free)?;
         let absurd = |part: &Declared| part.shape[0] / EMPTIEST > part.entries;
         match self.parts.iter().position(absurd) {
