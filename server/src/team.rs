@@ -15,6 +15,8 @@ use mpi::datatype::{Partition, PartitionMut};
 use mpi::request::{self, Request, Scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 use crate::traffic;
@@ -227,6 +229,14 @@ impl<'a> Team<'a> {
         let bytes = to_bytes(words);
         let all = self.exchange(&vec![&bytes[..]; self.size()])?;
         Ok(all.iter().map(|bytes| to_words(bytes)).collect())
+    }
+
+    /// Collective. Every rank's `value`, in rank order.
+    pub fn gather_values<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Vec<T>> {
+        let text = serde_json::to_vec(value).expect("it has only string keys");
+        let all = self.exchange(&vec![&text[..]; self.size()])?;
+        let parse = |text: &Vec<u8>| serde_json::from_slice(text).expect("all run one build");
+        Ok(all.iter().map(parse).collect())
     }
 
     /// Collective. Every rank's `word`, in rank order.

@@ -41,6 +41,10 @@ impl KnownArray {
     pub fn place(&self) -> Place {
         lock(&self.place).clone()
     }
+
+    pub fn set_place(&self, place: Place) {
+        *lock(&self.place) = place;
+    }
 }
 
 impl Coordinator {

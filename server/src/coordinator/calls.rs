@@ -1,12 +1,14 @@
 //! The requests that load libraries and call their routines.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::arrays::KnownArray;
 use super::context::{Context, Entry, Library};
+use super::group::Group;
 use super::scheduler::Errand;
 use super::{Coordinator, lock};
 use crate::error::Result;
@@ -14,23 +16,39 @@ use crate::plugins::{MAX_ARRAY_OUTPUTS, Source};
 use crate::size;
 use crate::store::Handle;
 use crate::wire::{
-    ArrayArgument, Call, ContextId, Header, Limits, Notices, Outcome, Output, Stored, Task,
+    ArrayArgument, Call, ContextId, Header, Limits, Notices, Outcome, Output, RoutineCall, Stored,
+    Task, Value,
 };
 
 impl Context {
-    async fn library(self: &Arc<Self>, name: &str, path: Option<PathBuf>) -> Result<Library> {
+    pub async fn load_library(
+        self: &Arc<Self>,
+        group: &Arc<Group>,
+        source: Source,
+    ) -> Result<Arc<Library>> {
+        let errand = Errand::new(Task::Load(source.clone()), group, Vec::new());
+        let loaded = self.run(errand, |outcome, _| match outcome {
+            Outcome::Loaded(key, description) => Ok(Arc::new(Library {
+                source,
+                key,
+                description,
+            })),
+            other => unreachable!("{other:?} in answer to Load"),
+        });
+        loaded.await
+    }
+
+    async fn library(
+        self: &Arc<Self>,
+        group: &Arc<Group>,
+        name: &str,
+        path: Option<PathBuf>,
+    ) -> Result<Arc<Library>> {
         if let (Some(library), None) = (lock(&self.libraries).get(name), &path) {
             return Ok(library.clone());
         }
         let source = path.map_or_else(|| Source::Bundled(name.into()), Source::File);
-        let loaded = self.run(
-            Errand::new(Task::Load(source), &self.group(), Vec::new()),
-            |outcome, _| match outcome {
-                Outcome::Loaded(key, description) => Ok(Arc::new((key, description))),
-                other => unreachable!("{other:?} in answer to Load"),
-            },
-        );
-        let library = loaded.await?;
+        let library = self.load_library(group, source).await?;
         lock(&self.libraries).insert(name.into(), library.clone());
         Ok(library)
     }
@@ -42,8 +60,12 @@ impl Coordinator {
         context: ContextId,
         name: &str,
         path: Option<PathBuf>,
-    ) -> Result<Value> {
-        let (key, description) = &*self.context(context)?.library(name, path).await?;
+    ) -> Result<serde_json::Value> {
+        let context = self.context(context)?;
+        let steady = context.steady().await;
+        let Library {
+            key, description, ..
+        } = &*context.library(&steady.group, name, path).await?;
         Ok(json!({
             "name": name,
             "digest": key,
@@ -56,33 +78,36 @@ impl Coordinator {
         let context = self.context(call.context)?;
         context.free(&call.free);
         let claim = context.claim(&call.id)?;
-        let mut inputs = Vec::new();
-        let mut resolve = |ArrayArgument { id, transposed }: ArrayArgument<String>| {
-            let held = context.array(&id)?.place().held;
-            let id = held.handle;
-            inputs.push(held);
+        // The arguments are taken at once, so that a `free` cannot overtake a call that waits.
+        let mut find = |ArrayArgument { id, transposed }: ArrayArgument<String>| {
+            let id = context.array(&id)?;
             Ok(ArrayArgument { id, transposed })
         };
-        let given = std::mem::take(&mut call.arguments).into_iter();
-        let mut arguments = given
-            .map(|(name, value)| Ok((name, value.map(&mut resolve)?)))
-            .collect::<Result<_>>()?;
-        let (key, description) = &*context.library(&call.library, None).await?;
+        let mut arguments = map_arrays(std::mem::take(&mut call.arguments), &mut find)?;
+        let steady = context.steady().await;
+        let library = context.library(&steady.group, &call.library, None).await?;
         let title = format!("{}.{}", call.library, call.routine);
-        description
+        (library.description)
             .routine(&call.library, &call.routine)?
             .check(&title, &mut arguments)?;
 
+        let mut inputs = Vec::new();
+        let arguments = map_arrays(arguments, &mut |ArrayArgument { id, transposed }| {
+            let held = id.place().held;
+            let id = held.handle;
+            inputs.push(held);
+            Ok(ArrayArgument { id, transposed })
+        })?;
         let first = Handle(self.pool.numbers(MAX_ARRAY_OUTPUTS));
-        let task = Task::Call {
-            library: key.clone(),
+        let task = Task::Call(RoutineCall {
+            library: library.key.clone(),
             title,
             routine: call.routine.clone(),
             arguments,
             outputs: first,
             checksum: call.checksum,
-        };
-        let (group, id) = (context.group(), call.id.clone());
+        });
+        let (group, id) = (steady.group.clone(), call.id.clone());
         let errand = Errand {
             notices: Some(notices),
             alone: call.alone,
@@ -118,4 +143,12 @@ impl Coordinator {
         context.record(record);
         Ok(answer)
     }
+}
+
+fn map_arrays<A, B>(
+    arguments: BTreeMap<String, Value<A>>,
+    convert: &mut impl FnMut(A) -> Result<B>,
+) -> Result<BTreeMap<String, Value<B>>> {
+    let convert = |(name, value): (_, Value<A>)| Ok((name, value.map(convert)?));
+    arguments.into_iter().map(convert).collect()
 }

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::watch;
+use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, watch};
 
 use super::arrays::KnownArray;
 use super::group::{Group, Held};
 use super::journal::Journal;
 use super::{Pool, lock};
 use crate::error::{Error, Result};
-use crate::plugins::{Description, LibraryKey};
-use crate::wire::{ArrayDescription, ContextId, Record};
+use crate::plugins::{Description, LibraryKey, Source};
+use crate::wire::{ContextId, Record};
 
 const LONGEST_ID: usize = 64;
 const MOST_FREED_EARLY: usize = 256;
@@ -23,13 +23,25 @@ pub enum Entry {
     Ready(Arc<KnownArray>),
 }
 
-pub type Library = Arc<(LibraryKey, Description)>;
+pub struct Library {
+    pub source: Source,
+    pub key: LibraryKey,
+    pub description: Description,
+}
+
+/// While it lasts, the context keeps its group, and its arrays their places.
+pub struct Steady<'a> {
+    pub group: Arc<Group>,
+    _guard: RwLockReadGuard<'a, ()>,
+}
 
 pub struct Context {
     pub id: ContextId,
     group: Mutex<Arc<Group>>,
+    /// Read by the requests that run tasks, and written by a resize.
+    gate: RwLock<()>,
     pub pool: Arc<Pool>,
-    pub libraries: Mutex<HashMap<String, Library>>,
+    pub libraries: Mutex<HashMap<String, Arc<Library>>>,
     /// `None` once closed.
     entries: Mutex<Option<BTreeMap<String, Entry>>>,
     /// The latest ids that named nothing when they were freed. Such a `free` may have overtaken, on
@@ -91,6 +103,7 @@ impl Context {
         Self {
             id,
             group: Mutex::new(Group::new(&pool, ranks)),
+            gate: RwLock::default(),
             pool,
             libraries: Mutex::default(),
             entries,
@@ -108,6 +121,22 @@ impl Context {
 
     pub fn group(&self) -> Arc<Group> {
         lock(&self.group).clone()
+    }
+
+    pub fn set_group(&self, group: Arc<Group>) {
+        (self.pool).with_journal(self.id, |journal| journal.set_ranks(&group.ranks));
+        *lock(&self.group) = group;
+    }
+
+    /// A request must not ask for this twice: a resize could come between.
+    pub async fn steady(&self) -> Steady<'_> {
+        let _guard = self.gate.read().await;
+        let group = self.group();
+        Steady { group, _guard }
+    }
+
+    pub async fn changing(&self) -> RwLockWriteGuard<'_, ()> {
+        self.gate.write().await
     }
 
     pub fn claim<'a>(&'a self, id: &'a str) -> Result<Claim<'a>> {
@@ -161,15 +190,15 @@ impl Context {
         })
     }
 
-    pub fn descriptions(&self) -> Vec<ArrayDescription> {
-        let describe = |entry: &Entry| match entry {
-            Entry::Ready(array) => Some(array.description.clone()),
+    pub fn arrays(&self) -> Vec<Arc<KnownArray>> {
+        let ready = |entry: &Entry| match entry {
+            Entry::Ready(array) => Some(array.clone()),
             _ => None,
         };
         lock(&self.entries)
             .iter()
             .flat_map(BTreeMap::values)
-            .filter_map(describe)
+            .filter_map(ready)
             .collect()
     }
 

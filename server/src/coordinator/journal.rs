@@ -30,6 +30,10 @@ impl Journal {
         }
     }
 
+    pub fn set_ranks(&mut self, ranks: &[usize]) {
+        self.ranks = ranks.into();
+    }
+
     pub fn records(&self) -> Vec<Record> {
         self.entries.iter().map(|entry| entry.0.clone()).collect()
     }
@@ -39,7 +43,7 @@ impl Journal {
     }
 
     fn push(&mut self, record: Record, fetching: Option<Fetching>) -> usize {
-        if self.entries.len() == (MOST_COSTS / self.ranks.len()).clamp(1, MOST_RECORDS) {
+        while self.entries.len() >= (MOST_COSTS / self.ranks.len()).clamp(1, MOST_RECORDS) {
             self.entries.pop_front();
         }
         self.entries.push_back((record, fetching));

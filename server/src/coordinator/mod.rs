@@ -8,10 +8,13 @@ mod context;
 mod group;
 mod journal;
 mod pool;
+mod resize;
+mod saved;
 mod scheduler;
 mod uploads;
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde_json::{Value, json};
@@ -23,6 +26,7 @@ pub use pool::{Ending, Pool};
 
 use crate::error::Result;
 use crate::wire::{ContextId, ContextStatus, Status, WorkerFacts, WorkerStatus, Workers};
+use crate::worker::Folder;
 
 /// Each context takes two MPI communicators, of which MPICH has 2,048.
 const MAX_CONTEXTS: usize = 256;
@@ -34,6 +38,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub struct Coordinator {
     pub pool: Arc<Pool>,
     incarnation: String,
+    saved: Option<Folder>,
     contexts: Mutex<BTreeMap<ContextId, Arc<Context>>>,
     labels: Mutex<HashMap<String, Weak<KnownArray>>>,
     opened: std::sync::atomic::AtomicU64,
@@ -52,10 +57,12 @@ impl Drop for Lifeline<'_> {
 }
 
 impl Coordinator {
-    pub fn new(ranks: usize, incarnation: String) -> Self {
+    pub fn new(ranks: usize, incarnation: String, state: Option<&Path>) -> Self {
+        let saved = state.map(Folder::within).inspect(Folder::sweep);
         Self {
             pool: Arc::new(Pool::new(ranks)),
             incarnation,
+            saved,
             contexts: Mutex::default(),
             labels: Mutex::default(),
             opened: 0.into(),
@@ -69,8 +76,13 @@ impl Coordinator {
             .ok_or_else(context::closed)
     }
 
-    /// Gives the new context the ranks that the fewest others use.
-    pub fn open(&self, workers: Option<i64>) -> Result<(Lifeline<'_>, Value)> {
+    /// Prefers the ranks of `held`, and then those that the fewest contexts use.
+    fn choose_ranks(
+        &self,
+        contexts: &BTreeMap<ContextId, Arc<Context>>,
+        workers: Option<i64>,
+        held: &[usize],
+    ) -> Result<Vec<usize>> {
         let size = self.pool.size();
         let wanted = workers.unwrap_or(size as i64);
         ensure!(
@@ -84,21 +96,25 @@ impl Coordinator {
             "{wanted} workers were asked for, but the server has {size}; ask for fewer, or start \
              it with more ranks"
         );
+        let mut users = vec![0; size];
+        for context in contexts.values() {
+            (context.group().ranks.iter()).for_each(|&rank| users[rank] += 1);
+        }
+        let mut ranks: Vec<_> = (0..size).collect();
+        ranks.sort_by_key(|&rank| (held.binary_search(&rank).is_err(), users[rank]));
+        ranks.truncate(wanted as usize);
+        ranks.sort_unstable();
+        Ok(ranks)
+    }
+
+    pub fn open(&self, workers: Option<i64>) -> Result<(Lifeline<'_>, Value)> {
         let mut contexts = lock(&self.contexts);
+        let ranks = self.choose_ranks(&contexts, workers, &[])?;
         ensure!(
             contexts.len() < MAX_CONTEXTS,
             Input,
             "the server has {MAX_CONTEXTS} contexts open, its limit; close some"
         );
-        let mut ranks: Vec<_> = (0..size).collect();
-        ranks.sort_by_cached_key(|rank| {
-            contexts
-                .values()
-                .filter(|c| c.group().ranks.binary_search(rank).is_ok())
-                .count()
-        });
-        ranks.truncate(wanted as usize);
-        ranks.sort_unstable();
         let id = ContextId(
             self.opened
                 .fetch_add(1, std::sync::atomic::Ordering::Relaxed)
@@ -173,7 +189,9 @@ impl Coordinator {
         let describe = |context: &Arc<Context>| ContextStatus {
             id: context.id,
             ranks: context.group().ranks.clone(),
-            arrays: context.descriptions(),
+            arrays: (context.arrays().iter())
+                .map(|array| array.description.clone())
+                .collect(),
         };
         // The contexts come first, so that the memory of one that is not listed is not counted.
         let contexts = lock(&self.contexts).values().map(describe).collect();

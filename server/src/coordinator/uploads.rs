@@ -12,7 +12,7 @@ use super::{Coordinator, lock};
 use crate::error::Result;
 use crate::layout::{Commit, PieceId};
 use crate::store::{Handle, Shape};
-use crate::wire::{ArrayDescription, Begin, Command, CommitRequest, Outcome, Record, Route, Task};
+use crate::wire::{ArrayDescription, Begin, Command, CommitRequest, Record, Route, Task};
 
 /// A sender's own host is preferred until its workers are this many pieces ahead of the emptiest.
 const LOCAL_LEAD: u64 = 4;
@@ -124,18 +124,23 @@ impl Coordinator {
             checksum: request.checksum,
         };
         let arrived = Instant::now();
+        let steady = context.steady().await;
         let made = context.run(
             Errand::new(task, &held.group, vec![held.clone()]),
-            |outcome, record| match outcome {
-                Outcome::Made(stored) => Ok((stored, record)),
-                other => unreachable!("{other:?} in answer to Commit"),
-            },
+            |outcome, record| Ok((outcome.made(), record)),
         );
         let (stored, record) = made.await?;
         let router = lock(&self.pool.routers)
             .remove(&held.handle)
             .unwrap_or_default();
+        let staged_on = held.group.clone();
         let array = KnownArray::new(request.array.clone(), held, stored);
+        if staged_on.id != steady.group.id {
+            let arrays = std::slice::from_ref(&array);
+            context
+                .move_arrays(arrays, &staged_on, &steady.group)
+                .await?;
+        }
         claim.fulfil([(request.array.clone(), Entry::Ready(array.clone()))])?;
         let transfer = (arrived - router.began).as_secs_f64();
         context.record(Record {

@@ -109,7 +109,13 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
             .transpose()?,
         patience: flags.patience,
         orphaned: Default::default(),
-        coordinator: (rank == 0).then(|| Coordinator::new(ranks, identity.incarnation.clone())),
+        coordinator: (rank == 0).then(|| {
+            Coordinator::new(
+                ranks,
+                identity.incarnation.clone(),
+                flags.state_dir.as_deref(),
+            )
+        }),
         worker: Worker::new(rank, identity, store, report),
     });
     let process = Process {
@@ -134,13 +140,7 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
     // The sockets stay open until the process has ended, which is what `stop` waits for.
     std::mem::forget(runtime);
 
-    Executor {
-        worker: &services.worker,
-        libraries,
-        threads,
-        abandon,
-    }
-    .run(&world, queue);
+    Executor::new(&services.worker, libraries, threads, abandon).run(&world, queue);
     Ok(())
 }
 

@@ -24,4 +24,4 @@ pub use entries::from_entries;
 pub use plan::held;
 pub use reshape::{reshape, set_columns};
 pub use settle::{into_rows, settle, with_keys};
-pub use target::{Target, create};
+pub use target::{Target, create, granted};

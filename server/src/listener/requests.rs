@@ -44,6 +44,13 @@ pub async fn answer<'a>(
             name,
             path,
         } => Header::ok(coordinator.library(context, &name, path).await?),
+        Request::Save(save) => Header::ok(coordinator.save(save).await?),
+        Request::Load(load) => Header::ok(coordinator.load(load).await?),
+        Request::Saved => Header::ok(coordinator.saved().await?),
+        Request::Delete { name } => return coordinator.delete(&name).await.map(|()| None),
+        Request::Resize { context, workers } => {
+            Header::ok(coordinator.resize(context, workers).await?)
+        }
         Request::Call(call) => coordinator.call(call, notices).await?,
         Request::Put(_)
         | Request::Get(_)

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use buffer::{Buffer, footprint};
+pub use buffer::{Buffer, Origin, footprint};
 use pages::{Mapping, Spares};
 pub use slot::{Intent, Pin};
 use spill::{Share, Spill};

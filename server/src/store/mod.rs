@@ -22,7 +22,7 @@ pub use array::{Array, Layout};
 pub use folders::{Access, DataFolders, canonical_folders, follow_links};
 pub use grid::{Cycle, Grid};
 pub use keys::{KeyColumn, KeySpec, KeyType, Keys};
-pub use memory::{Account, Budget, Buffer, Intent, Pin, Reservation};
+pub use memory::{Account, Budget, Buffer, Intent, Origin, Pin, Reservation};
 pub use panel::{Panel, Panels, Start};
 pub use row_map::{RowMap, Segment, segments};
 pub use runs::{NOWHERE, Run, Runs};

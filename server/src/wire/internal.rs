@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Argument, ArrayFacts, ContextId, Cost, Fetched, Output};
+use super::{Argument, ArrayArgument, ArrayFacts, ContextId, Cost, Fetched, Output};
 use crate::error::{Error, Result};
 use crate::layout::Commit;
 use crate::plugins::{Description, LibraryKey, Source};
 use crate::store::{Array, Handle, UploadSpec};
+use crate::worker::{Name, Save, Seats};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CommandId(pub u64);
@@ -45,16 +46,27 @@ pub enum Task {
         checksum: bool,
     },
     Load(Source),
-    Call {
-        library: LibraryKey,
-        /// As the client knows the routine: `library.routine`.
-        title: String,
-        routine: String,
-        arguments: BTreeMap<String, Argument<Handle>>,
-        /// Array outputs take the handles from this one on.
-        outputs: Handle,
-        checksum: bool,
+    Call(RoutineCall),
+    Save {
+        array: ArrayArgument<Handle>,
+        how: Save,
     },
+    /// Loads a saved array.
+    Open(Handle, Name),
+    /// Gives arrays, by their old handles, new ones in another group.
+    Move(Vec<(Handle, Handle)>, Seats),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RoutineCall {
+    pub library: LibraryKey,
+    /// As the client knows the routine: `library.routine`.
+    pub title: String,
+    pub routine: String,
+    pub arguments: BTreeMap<String, Argument<Handle>>,
+    /// Array outputs take the handles from this one on.
+    pub outputs: Handle,
+    pub checksum: bool,
 }
 
 impl Task {
@@ -63,7 +75,10 @@ impl Task {
         match self {
             Self::Commit { .. } => "send",
             Self::Load(_) => "library",
-            Self::Call { title, .. } => title,
+            Self::Call(call) => &call.title,
+            Self::Save { .. } => "save",
+            Self::Open(..) => "load",
+            Self::Move(..) => "resize",
         }
     }
 }
@@ -93,12 +108,25 @@ pub enum Outcome {
     Nothing,
     Usage(Usage),
     Made(Stored),
+    /// With the stamp of its save.
+    Opened(Stored, Option<String>),
+    /// Each array's new segments.
+    Moved(Vec<Vec<(usize, u64)>>),
     Loaded(LibraryKey, Description),
     Called {
         outputs: Vec<Output<Stored>>,
         method: String,
         flops: f64,
     },
+}
+
+impl Outcome {
+    pub fn made(self) -> Stored {
+        match self {
+            Self::Made(stored) => stored,
+            other => unreachable!("{other:?} in answer to a task that makes an array"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

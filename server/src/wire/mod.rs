@@ -15,7 +15,9 @@ mod value;
 pub use auth::{Identity, admit};
 pub use connection::Connection;
 pub use frame::{Header, Limits, Reader, Writer};
-pub use internal::{Command, CommandId, GroupId, Outcome, Report, Stored, Task, Usage};
+pub use internal::{
+    Command, CommandId, GroupId, Outcome, Report, RoutineCall, Stored, Task, Usage,
+};
 pub use link::{Link, Loss, Reply};
 pub use notice::Notices;
 pub use patience::Patience;

@@ -48,6 +48,16 @@ pub enum Request {
     Profile {
         context: ContextId,
     },
+    Save(SaveRequest),
+    Load(LoadRequest),
+    Saved,
+    Delete {
+        name: String,
+    },
+    Resize {
+        context: ContextId,
+        workers: Option<i64>,
+    },
     Put(Put),
     Keep,
     Get(Get),
@@ -114,6 +124,27 @@ pub struct Call {
     pub checksum: bool,
     #[serde(default)]
     pub alone: bool,
+    #[serde(default)]
+    pub free: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct SaveRequest {
+    pub context: ContextId,
+    pub array: String,
+    #[serde(default)]
+    pub transposed: bool,
+    pub name: String,
+    #[serde(default)]
+    pub overwrite: bool,
+    pub stamp: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct LoadRequest {
+    pub context: ContextId,
+    pub array: String,
+    pub name: String,
     #[serde(default)]
     pub free: Vec<String>,
 }

@@ -25,7 +25,12 @@ type Sums = [[u64; 2]; STREAMS];
 pub fn checksum(team: &Team, account: &Account, array: &Array) -> Result<String> {
     let mut parts = Vec::new();
     for stretch in stretches(array, team.rank()) {
-        parts.extend(stretch.cut(account, array, account.panel_bytes())?);
+        if known_crc(array, stretch).is_some() {
+            parts.push(stretch);
+        } else {
+            let cut = stretch.cut(account, array, account.panel_bytes())?;
+            parts.extend(cut.into_iter().map(|(part, _)| part));
+        }
     }
     let own = sum_all(account, array, &parts, team.threads())?;
     let words = own.iter().flat_map(|(stored, sums)| {
@@ -75,13 +80,23 @@ fn sum_all(
     })
 }
 
+/// That of a dense panel which was summed as it came in.
+fn known_crc(array: &Array, part: Stretch) -> Option<u32> {
+    let (panel, _) = array.panels.at(part.local);
+    panel.buffer.crc.filter(|_| panel.rows == part.rows)
+}
+
 fn sum(account: &Account, array: &Array, part: Stretch) -> Result<Sums> {
     let (mut sums, map) = (Sums::default(), map_of(array));
-    part.read(account, array, |contents| {
-        sums[0] = of_bytes(contents.values);
-        sums[1] = of_bytes(contents.columns);
-        sums[2] = of_words(contents.starts.windows(2).map(|row| row[1] - row[0]));
-    })?;
+    if let Some(crc) = known_crc(array, part) {
+        sums[0] = [crc.into(), part.rows * array.row_bytes()];
+    } else {
+        part.read(account, array, |contents| {
+            sums[0] = of_bytes(contents.values);
+            sums[1] = of_bytes(contents.columns);
+            sums[2] = of_words(contents.starts.windows(2).map(|row| row[1] - row[0]));
+        })?;
+    }
     if !map.is_full() {
         sums[3] = of_words(part.positions(array));
     }

@@ -7,17 +7,16 @@ use std::sync::{Arc, mpsc::Receiver};
 use std::time::{Duration, Instant};
 
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{AsRaw, Communicator, Group as _};
+use mpi::traits::{Communicator, Group as _};
 
 use super::Worker;
-use super::checksum::checksum;
+use super::saved::Copies;
+use super::tasks::{Product, Turn};
 use crate::error::{Error, Kind, Result, without_panic};
-use crate::layout;
-use crate::plugins::{Call, Libraries, Returned, Threads};
-use crate::store::{Array, Handle};
+use crate::plugins::{Libraries, Threads};
 use crate::team::Team;
 use crate::traffic;
-use crate::wire::{CommandId, ContextId, Cost, GroupId, Outcome, Report, Stored, Task};
+use crate::wire::{CommandId, ContextId, Cost, GroupId, Outcome, Report, RoutineCall, Task};
 
 /// A failed rank tells the client by itself once it has waited this long for its peers.
 const PROMPT: Duration = Duration::from_secs(1);
@@ -26,7 +25,6 @@ const PROMPT: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(20);
 /// The same for a rank that waits in a callback: its peers most likely compute, and will come.
 const LONG_GRACE: Duration = Duration::from_secs(600);
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 pub enum Work {
     Run {
@@ -41,30 +39,39 @@ pub enum Work {
 }
 
 /// The communicators of some ranks of one context.
-struct Group {
+pub struct Group {
     context: ContextId,
+    pub ranks: Vec<usize>,
     private: SimpleCommunicator,
-    for_plugins: SimpleCommunicator,
+    pub for_plugins: SimpleCommunicator,
 }
 
 pub struct Executor<'a> {
     pub worker: &'a Worker,
     pub libraries: Libraries,
     pub threads: Threads,
+    pub copies: Copies,
     /// Ends the server, with the reason.
-    pub abandon: fn(&str) -> !,
+    abandon: fn(&str) -> !,
 }
 
-/// What a task gives on one rank.
-struct Product {
-    outcome: Outcome,
-    /// To keep if it succeeded on all ranks.
-    arrays: Vec<(Handle, Array)>,
-    /// The time in a routine, less its conversions. The rest of a task's is redistribution.
-    compute: Duration,
-}
+impl<'a> Executor<'a> {
+    pub fn new(
+        worker: &'a Worker,
+        libraries: Libraries,
+        threads: Threads,
+        abandon: fn(&str) -> !,
+    ) -> Self {
+        let copies = Copies::default();
+        Self {
+            worker,
+            libraries,
+            threads,
+            copies,
+            abandon,
+        }
+    }
 
-impl Executor<'_> {
     /// Runs tasks until the channel closes.
     pub fn run(mut self, world: &SimpleCommunicator, queue: Receiver<Work>) {
         let mut groups = HashMap::new();
@@ -103,12 +110,12 @@ impl Executor<'_> {
     ) -> (Result<Outcome>, Cost) {
         let (worker, rank, abandon) = (self.worker, self.worker.rank, self.abandon);
         let (title, may_stick) = match &task {
-            Task::Call {
+            Task::Call(RoutineCall {
                 library,
                 title,
                 routine,
                 ..
-            } => (
+            }) => (
                 Some(title.clone()),
                 !self.libraries.get(library).always_agrees(routine),
             ),
@@ -139,8 +146,14 @@ impl Executor<'_> {
         let team = Team::new(&group.private, cancel, &waiting).with_threads(self.threads.each);
         let start = Instant::now();
         worker.store.budget.restart_recent_peak();
-        let (product, traffic) =
-            traffic::apart(|| without_panic(|| self.perform(id, &team, group, task, &in_routine)));
+        let turn = Turn {
+            id,
+            team: &team,
+            store: &worker.store,
+            group,
+            in_routine: &in_routine,
+        };
+        let (product, traffic) = traffic::apart(|| without_panic(|| turn.perform(self, task)));
         let product = team.agree_on("end", product);
         let (agreements, waited) = team.agreements();
         let compute = product.as_ref().map_or(Duration::ZERO, |made| made.compute);
@@ -170,121 +183,17 @@ impl Executor<'_> {
         };
         (product.map(keep).map_err(|error| attributed(&error)), cost)
     }
-
-    fn perform(
-        &mut self,
-        id: CommandId,
-        team: &Team,
-        group: &Group,
-        task: Task,
-        in_routine: &Cell<bool>,
-    ) -> Result<Product> {
-        let store = &self.worker.store;
-        let describe = |handle, array: &Array, summed: bool| {
-            let sum = || checksum(team, &store.budget.account("a checksum"), array);
-            Ok(Stored::of(handle, array, summed.then(sum).transpose()?))
-        };
-        match task {
-            Task::Commit {
-                handle,
-                commit,
-                checksum,
-            } => {
-                let account = store
-                    .budget
-                    .account("putting the rows that were sent in order");
-                let array = layout::assemble(team, &account, store.take_upload(handle)?, &commit)?;
-                Ok(Product {
-                    outcome: Outcome::Made(describe(handle, &array, checksum)?),
-                    arrays: vec![(handle, array)],
-                    compute: Duration::ZERO,
-                })
-            }
-            Task::Load(source) => {
-                let key = self.libraries.load(&source)?;
-                let versions = team.gather_one(crate::team::digest(&key))?;
-                let same = versions.iter().all(|&version| version == versions[0]);
-                ensure!(
-                    same,
-                    Library,
-                    "the workers see different files at that path; copy one build to every host"
-                );
-                let description = self.libraries.get(&key).description.clone();
-                Ok(Product {
-                    outcome: Outcome::Loaded(key, description),
-                    arrays: Vec::new(),
-                    compute: Duration::ZERO,
-                })
-            }
-            Task::Call {
-                library,
-                title,
-                routine,
-                arguments,
-                outputs: first,
-                checksum,
-            } => {
-                let reported = Cell::new(Instant::now());
-                let progress = |fraction: f64| {
-                    if team.rank() == 0
-                        && reported.get().elapsed() > PROGRESS_INTERVAL
-                        && !fraction.is_nan()
-                    {
-                        reported.set(Instant::now());
-                        self.worker
-                            .report(Report::Progress(id, fraction.clamp(0.0, 1.0)));
-                    }
-                };
-                let call = Call {
-                    plugin: self.libraries.get(&library),
-                    routine: &routine,
-                    title: &title,
-                    store,
-                    // SAFETY: the communicator is alive, and this is the MPI thread.
-                    comm: unsafe { mpi::ffi::RSMPI_Comm_c2f(group.for_plugins.as_raw()) },
-                    threads: self.threads,
-                    progress: &progress,
-                    in_routine,
-                };
-                let Returned {
-                    outputs,
-                    method,
-                    flops,
-                    compute,
-                } = call.run(team, arguments)?;
-                let mut arrays = Vec::new();
-                let mut keep = |array| {
-                    let handle = Handle(first.0 + arrays.len() as u64);
-                    let stored = describe(handle, &array, checksum)?;
-                    arrays.push((handle, array));
-                    Ok(stored)
-                };
-                let outputs = outputs
-                    .into_iter()
-                    .map(|output| output.map(&mut keep))
-                    .collect::<Result<_>>()?;
-                Ok(Product {
-                    outcome: Outcome::Called {
-                        outputs,
-                        method,
-                        flops,
-                    },
-                    arrays,
-                    compute,
-                })
-            }
-        }
-    }
 }
 
 impl Group {
     /// Collective over `ranks` alone.
     fn new(world: &SimpleCommunicator, context: ContextId, ranks: &[usize]) -> Self {
-        let ranks: Vec<_> = ranks.iter().map(|&rank| rank as i32).collect();
-        let private = world.split_by_subgroup(&world.group().include(&ranks));
+        let members: Vec<_> = ranks.iter().map(|&rank| rank as i32).collect();
+        let private = world.split_by_subgroup(&world.group().include(&members));
         let private = private.expect("this rank is in the group");
         Self {
             context,
+            ranks: ranks.into(),
             for_plugins: private.duplicate(),
             private,
         }

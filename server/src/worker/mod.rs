@@ -5,7 +5,10 @@ mod commands;
 mod executor;
 mod fetch;
 mod receive;
+mod regroup;
+mod saved;
 mod stretch;
+mod tasks;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
@@ -17,6 +20,8 @@ pub use commands::Commands;
 pub use executor::{Executor, Work};
 pub use fetch::get;
 pub use receive::Receiver;
+pub use regroup::Seats;
+pub use saved::{Folder, Name, Save};
 
 use crate::store::{Array, Handle, Store};
 use crate::wire::{ContextId, Identity, Report};

@@ -191,7 +191,7 @@ impl<'a> Open<'a> {
         let (worker, dtype) = (self.held.worker, self.spec.dtype);
         let Some(entries) = put.entries else {
             let mut values = off_the_sockets(worker, || account.dirty_buffer(bytes))?;
-            self.read(values.bytes_mut(), reader).await?;
+            values.crc = Some(self.read(values.bytes_mut(), reader).await?);
             return Ok(Panel::dense(put.rows, values));
         };
         let mut draft = off_the_sockets(worker, || {
@@ -203,16 +203,19 @@ impl<'a> Open<'a> {
         off_the_sockets(worker, || draft.checked())
     }
 
+    /// Gives the CRC of what it read.
     async fn read(
         &mut self,
         into: &mut [u8],
         reader: &mut Reader<impl AsyncRead + Unpin>,
-    ) -> Result<()> {
+    ) -> Result<u32> {
+        let mut crc = crc32fast::Hasher::new();
         for part in into.chunks_mut(CHECKSUM_STEP) {
             reader.payload(part).await?;
-            self.checksum.update(part);
+            crc.update(part);
         }
-        Ok(())
+        self.checksum.combine(&crc);
+        Ok(crc.finalize())
     }
 
     fn finish(self) -> Result<(Receipt, Held<'a>)> {

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::Result;
 use crate::store::{Account, Array, Draft, RowMap};
 
 /// Stored rows that follow each other, and lie in one panel.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stretch {
     /// The number of the first among all stored rows, and among this rank's.
     pub stored: u64,
@@ -21,6 +23,21 @@ pub struct Contents<'a> {
     /// begin at 0.
     pub columns: &'a [u8],
     pub starts: &'a [u64],
+}
+
+impl Contents<'_> {
+    pub fn starts_from_zero(&self) -> impl Iterator<Item = u64> {
+        self.starts.iter().map(|start| start - self.starts[0])
+    }
+}
+
+/// On all ranks, less the labels.
+pub fn total_bytes(array: &Array) -> u64 {
+    let rows = array.stored_rows();
+    match array.entries {
+        Some(entries) => Draft::bytes(array.dtype, array.shape.columns(), rows, entries),
+        None => rows.saturating_mul(array.row_bytes()),
+    }
 }
 
 pub fn map_of(array: &Array) -> &RowMap {
@@ -92,8 +109,8 @@ impl Stretch {
         }))
     }
 
-    /// In parts of about equal size, each of at most about `bytes` or of one row.
-    pub fn cut(self, account: &Account, array: &Array, bytes: u64) -> Result<Vec<Self>> {
+    /// In parts of about equal size, each of at most about `bytes` or of one row, with their sizes.
+    pub fn cut(self, account: &Account, array: &Array, bytes: u64) -> Result<Vec<(Self, u64)>> {
         let even = |before: &dyn Fn(u64) -> u64| {
             let total = before(self.rows);
             let each = total.div_ceil(total.div_ceil(bytes).max(1));
@@ -110,7 +127,7 @@ impl Stretch {
                     }
                 }
                 let end = if each == 0 { self.rows } else { low };
-                parts.push(self.part(first..end));
+                parts.push((self.part(first..end), before(end) - before(first)));
                 first = end;
             }
             parts

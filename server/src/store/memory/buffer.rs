@@ -44,6 +44,17 @@ pub struct Buffer {
     len: usize,
     memory: Memory,
     is_let_go: AtomicBool,
+    origin: Option<Arc<dyn Origin>>,
+    /// The CRC-32 of the bytes, if whoever filled them took it.
+    pub crc: Option<u32>,
+}
+
+/// A file that buffers are mapped from, and that others may tamper with.
+pub trait Origin: std::fmt::Debug + Send + Sync {
+    fn file(&self) -> &File;
+
+    /// Fails unless the file is as it was when it was opened.
+    fn check(&self) -> Result<()>;
 }
 
 #[derive(Debug)]
@@ -98,11 +109,10 @@ impl Account {
         Ok(Buffer::paged(slot, bytes, true))
     }
 
-    /// The `len` bytes from `offset` of a file that will not change, which cost nothing until they
-    /// are pinned. `offset` is a multiple of 8. The buffer outlasts the file's handle and its name.
-    #[allow(dead_code)]
-    pub fn mapped(&self, file: &File, offset: u64, len: u64) -> Result<Buffer> {
-        assert!(offset.is_multiple_of(8));
+    /// The `len` bytes from `offset` of a file, which cost nothing until they are pinned. They are
+    /// aligned only as `offset` is. The buffer outlasts the file's name.
+    pub fn mapped(&self, origin: Arc<dyn Origin>, offset: u64, len: u64) -> Result<Buffer> {
+        let file = origin.file();
         let unreadable = |cause: io::Error| error!(Input, "cannot read a stored array: {cause}");
         let length = file.metadata().map_err(unreadable)?.len();
         if offset.saturating_add(len) > length {
@@ -113,7 +123,9 @@ impl Account {
         let can_map = self.budget.spills() && self.budget.maps(len);
         if let Some(Ok(pages)) = can_map.then(|| Mapping::of_file(file, first, bytes.end)) {
             let slot = Slot::saved(&self.budget, pages, bytes)?;
-            return Ok(Buffer::paged(slot, len, true));
+            let mut buffer = Buffer::paged(slot, len, true);
+            buffer.origin = Some(origin);
+            return Ok(buffer);
         }
         let mut copy = self.dirty_buffer(len)?;
         (file.read_exact_at(copy.bytes_mut(), offset)).map_err(unreadable)?;
@@ -135,6 +147,8 @@ impl Account {
             len: bytes as usize,
             memory: Memory::Heap(charge),
             is_let_go: false.into(),
+            origin: None,
+            crc: None,
         })
     }
 }
@@ -146,6 +160,8 @@ impl Buffer {
             len: len as usize,
             memory: Memory::Pages(slot),
             is_let_go: is_let_go.into(),
+            origin: None,
+            crc: None,
         }
     }
 
@@ -164,13 +180,14 @@ impl Buffer {
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         assert!(!*self.is_let_go.get_mut());
+        self.crc = None;
         // SAFETY: as in `bytes`. `&mut self` excludes every other reference, and it cannot spill.
         unsafe { std::slice::from_raw_parts_mut(self.pointer(), self.len) }
     }
 
     /// Keeps the first `len` bytes. Whole pages after them go back to the budget and the system.
     pub fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
+        (self.len, self.crc) = (self.len.min(len), None);
         if let Memory::Pages(slot) = &self.memory {
             slot.truncate(self.len);
         }
@@ -185,6 +202,7 @@ impl Buffer {
 
     /// Keeps at least `bytes` of it in memory. This may wait for the disk.
     pub fn pin(&self, account: &Account, bytes: Range<usize>, intent: Intent) -> Result<Pin> {
+        self.origin.iter().try_for_each(|origin| origin.check())?;
         match &self.memory {
             Memory::Pages(slot) if account.budget.spills() => slot.pin(account, bytes, intent),
             _ => Ok(Pin::default()),

@@ -1,3 +1,4 @@
+use std::fs::File;
 use std::io::Write;
 
 use super::buffer::{ALIGNMENT, MAPPED};
@@ -108,6 +109,16 @@ fn all_stays_readable_when_nothing_can_be_written() {
     assert!((0..).zip(&buffers).all(|(i, b)| holds(account, b, i)));
 }
 
+impl Origin for File {
+    fn file(&self) -> &File {
+        self
+    }
+
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
 #[test]
 fn a_mapped_region_is_charged_when_pinned_and_never_written() {
     let (folder, mut file) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
@@ -115,7 +126,8 @@ fn a_mapped_region_is_charged_when_pinned_and_never_written() {
     let account = &budget.account("a test");
     file.write_all(&[0; 24]).unwrap();
     (0..5).for_each(|i| file.write_all(&vec![i; MIB as usize]).unwrap());
-    let region = |i| account.mapped(&file, 24 + i * MIB, MIB);
+    let file = Arc::new(file);
+    let region = |i| account.mapped(file.clone(), 24 + i * MIB, MIB);
     let buffers: Vec<_> = (0..5).map(|i| region(i).unwrap()).collect();
     assert!(region(5).is_err() && budget.used() == 0);
     assert!((0..4).zip(&buffers).all(|(i, b)| holds(account, b, i)));
