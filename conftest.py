@@ -40,10 +40,13 @@ def start_server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """Four ranks that all tests share. They load plugins that Cargo or `build_plugin` built."""
+    """Four ranks that all tests share. They load plugins that Cargo or `build_plugin` built.
+
+    They share even tiny arrays, so that small inputs reach the distributed code.
+    """
     folders = [tmp_path_factory.getbasetemp(), ROOT / "target" / "release"]
     flags = [f"--library-dir={folder}" for folder in folders if folder.is_dir()]
-    shared = Server(tmp_path_factory.mktemp("server"), 4, *flags)
+    shared = Server(tmp_path_factory.mktemp("server"), 4, "--tiny=0", *flags)
     yield shared
     shared.stop()
 

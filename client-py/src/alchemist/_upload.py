@@ -39,7 +39,7 @@ def upload(session: Session, source: Source | SparseSource, *, sparse: bool) -> 
             "send the transpose"
         )
     keys = source.keys and {"name": source.keys.name, "type": source.keys.type}
-    begin = {"dtype": source.dtype.name, "keys": keys}
+    begin = {"dtype": source.dtype.name, "keys": keys, "shape": source.shape}
     commit = {"shape": source.shape, "sparse": sparse, "checksum": session.checksums}
     size = rows * columns * source.dtype.itemsize
     if isinstance(source, SparseSource):

@@ -347,6 +347,9 @@ typedef struct alchemist_parameter {
 /* It calls `agree` before all MPI that a failed rank could miss, so a failed rank may wait for
  * its peers without a grace period, however long they compute. */
 #define ALCHEMIST_ALWAYS_AGREES 2
+/* It gives the same results on any number of ranks, and has little to do if its arrays are tiny.
+ * Such a call may then run on one rank alone, which is quicker than waking the others. */
+#define ALCHEMIST_ANY_RANKS 4
 
 typedef struct alchemist_routine {
   size_t size;

@@ -12,10 +12,12 @@ pub fn routines() -> [Routine; 3] {
     [
         Routine::new("reshape", reshaping, reshape)
             .parameter(a())
-            .parameter(Parameter::int("shape", "Each axis's length; one may be -1.").list()),
+            .parameter(Parameter::int("shape", "Each axis's length; one may be -1.").list())
+            .any_ranks(),
         Routine::new("with_storage", storing, with_storage)
             .parameter(a())
-            .parameter(Parameter::bool("sparse", "Whether the result is sparse.")),
+            .parameter(Parameter::bool("sparse", "Whether the result is sparse."))
+            .any_ranks(),
         Routine::new("from_entries", listing, from_entries)
             .parameter(index("rows", "The row of each entry, from 0."))
             .parameter(index("columns", "The column of each entry, from 0."))

@@ -59,6 +59,13 @@ impl Routine {
         self.raw.flags |= abi::ALCHEMIST_PURE;
         self
     }
+
+    /// It gives the same results on any number of ranks, and has little to do if its arrays are
+    /// tiny. Such a call may then run on one rank alone.
+    pub fn any_ranks(mut self) -> Self {
+        self.raw.flags |= abi::ALCHEMIST_ANY_RANKS;
+        self
+    }
 }
 
 /// A plugin's routines. Pass it to [`export!`].

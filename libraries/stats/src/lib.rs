@@ -11,9 +11,9 @@ mod summary;
 
 alchemist_sdk::export!(
     alchemist_sdk::Library::new("Statistics of columns. Absent rows do not count.")
-        .routine(summary::routine())
-        .routine(pairs::cov_routine())
-        .routine(pairs::corrcoef_routine())
-        .routine(pairs::cosines_routine())
-        .routine(pca::routine())
+        .routine(summary::routine().any_ranks())
+        .routine(pairs::cov_routine().any_ranks())
+        .routine(pairs::corrcoef_routine().any_ranks())
+        .routine(pairs::cosines_routine().any_ranks())
+        .routine(pca::routine().any_ranks())
 );

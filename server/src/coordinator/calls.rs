@@ -79,23 +79,24 @@ impl Coordinator {
         context.free(&call.free);
         let claim = context.claim(&call.id)?;
         // The arguments are taken at once, so that a `free` cannot overtake a call that waits.
+        let mut arrays = Vec::new();
         let mut find = |ArrayArgument { id, transposed }: ArrayArgument<String>| {
-            let id = context.array(&id)?;
+            arrays.push(context.array(&id)?);
+            let id = arrays.len() - 1;
             Ok(ArrayArgument { id, transposed })
         };
         let mut arguments = map_arrays(std::mem::take(&mut call.arguments), &mut find)?;
         let steady = context.steady().await;
         let library = context.library(&steady.group, &call.library, None).await?;
         let title = format!("{}.{}", call.library, call.routine);
-        (library.description)
-            .routine(&call.library, &call.routine)?
-            .check(&title, &mut arguments)?;
+        let routine = library.description.routine(&call.library, &call.routine)?;
+        routine.check(&title, &mut arguments)?;
 
-        let mut inputs = Vec::new();
-        let arguments = map_arrays(arguments, &mut |ArrayArgument { id, transposed }| {
-            let held = id.place().held;
-            let id = held.handle;
-            inputs.push(held);
+        let seated = self.seat_call(&context, &steady.group, &arrays, routine.any_ranks);
+        let (group, inputs) = seated.await?;
+        drop(arrays);
+        let arguments = map_arrays(arguments, &mut |argument: ArrayArgument<usize>| {
+            let (id, transposed) = (inputs[argument.id].handle, argument.transposed);
             Ok(ArrayArgument { id, transposed })
         })?;
         let first = Handle(self.pool.numbers(MAX_ARRAY_OUTPUTS));
@@ -107,7 +108,7 @@ impl Coordinator {
             outputs: first,
             checksum: call.checksum,
         });
-        let (group, id) = (steady.group.clone(), call.id.clone());
+        let id = call.id.clone();
         let errand = Errand {
             notices: Some(notices),
             alone: call.alone,

@@ -40,6 +40,8 @@ pub struct Context {
     group: Mutex<Arc<Group>>,
     /// Read by the requests that run tasks, and written by a resize.
     gate: RwLock<()>,
+    /// Held while arrays move from the first rank alone to the whole group.
+    pub widening: tokio::sync::Mutex<()>,
     pub pool: Arc<Pool>,
     pub libraries: Mutex<HashMap<String, Arc<Library>>>,
     /// `None` once closed.
@@ -104,6 +106,7 @@ impl Context {
             id,
             group: Mutex::new(Group::new(&pool, ranks)),
             gate: RwLock::default(),
+            widening: Default::default(),
             pool,
             libraries: Mutex::default(),
             entries,

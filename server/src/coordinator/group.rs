@@ -1,6 +1,6 @@
 //! Ranks that work together, and what they hold.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Pool, lock};
 use crate::store::Handle;
@@ -12,6 +12,7 @@ pub struct Group {
     /// Ascending.
     pub ranks: Vec<usize>,
     pool: Arc<Pool>,
+    first: OnceLock<Arc<Group>>,
 }
 
 impl Group {
@@ -20,7 +21,17 @@ impl Group {
             id: GroupId(pool.numbers(1)),
             ranks,
             pool: pool.clone(),
+            first: OnceLock::new(),
         })
+    }
+
+    /// The group of its first rank alone.
+    pub fn first(self: &Arc<Self>) -> Arc<Self> {
+        let make = || Self::new(&self.pool, self.ranks[..1].into());
+        match self.ranks.len() {
+            1 => self.clone(),
+            _ => self.first.get_or_init(make).clone(),
+        }
     }
 
     pub fn workers(&self) -> Vec<&Address> {

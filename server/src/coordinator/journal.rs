@@ -22,6 +22,13 @@ struct Fetching {
     last_end: Option<Instant>,
 }
 
+fn idle(&rank: &usize) -> Cost {
+    Cost {
+        rank,
+        ..Cost::default()
+    }
+}
+
 impl Journal {
     pub fn new(ranks: Vec<usize>) -> Self {
         Self {
@@ -38,7 +45,21 @@ impl Journal {
         self.entries.iter().map(|entry| entry.0.clone()).collect()
     }
 
-    pub fn add(&mut self, record: Record) {
+    /// The ranks that had no part in it cost nothing.
+    pub fn add(&mut self, mut record: Record) {
+        let took_part = |rank: &usize| {
+            record
+                .ranks
+                .binary_search_by_key(rank, |cost| cost.rank)
+                .is_ok()
+        };
+        let others: Vec<_> = self
+            .ranks
+            .iter()
+            .filter(|rank| !took_part(rank))
+            .map(idle)
+            .collect();
+        record.ranks.extend(others);
         self.push(record, None);
     }
 
@@ -83,10 +104,6 @@ impl Journal {
     }
 
     fn begin_fetch(&mut self, part: &Fetched) -> usize {
-        let idle = |&rank| Cost {
-            rank,
-            ..Cost::default()
-        };
         let record = Record {
             name: "fetch".into(),
             method: part.method.clone(),

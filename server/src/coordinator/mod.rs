@@ -11,6 +11,7 @@ mod pool;
 mod resize;
 mod saved;
 mod scheduler;
+mod tiny;
 mod uploads;
 
 use std::collections::{BTreeMap, HashMap};
@@ -39,6 +40,8 @@ pub struct Coordinator {
     pub pool: Arc<Pool>,
     incarnation: String,
     saved: Option<Folder>,
+    /// The most elements of an array that one rank works on alone.
+    tiny: u64,
     contexts: Mutex<BTreeMap<ContextId, Arc<Context>>>,
     labels: Mutex<HashMap<String, Weak<KnownArray>>>,
     opened: std::sync::atomic::AtomicU64,
@@ -57,12 +60,13 @@ impl Drop for Lifeline<'_> {
 }
 
 impl Coordinator {
-    pub fn new(ranks: usize, incarnation: String, state: Option<&Path>) -> Self {
+    pub fn new(ranks: usize, incarnation: String, state: Option<&Path>, tiny: u64) -> Self {
         let saved = state.map(Folder::within).inspect(Folder::sweep);
         Self {
             pool: Arc::new(Pool::new(ranks)),
             incarnation,
             saved,
+            tiny,
             contexts: Mutex::default(),
             labels: Mutex::default(),
             opened: 0.into(),

@@ -26,7 +26,9 @@ impl Coordinator {
             if new.ranks.len() > old.ranks.len() {
                 context.load_libraries(&new).await?;
             }
-            let record = context.move_arrays(&context.arrays(), &old, &new).await?;
+            let arrays = context.arrays();
+            context.on_whole(&old, &arrays).await?;
+            let record = context.move_arrays(&arrays, &old, &new).await?;
             context.set_group(new);
             context.record(record);
             // The ranks that have left give up their rows before the client hears of it.

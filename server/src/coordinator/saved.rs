@@ -34,10 +34,10 @@ impl Coordinator {
         );
         let array = context.array(&request.array)?;
         let steady = context.steady().await;
-        let held = array.place().held;
+        let held = context.on_whole(&steady.group, &[array]).await?;
         let task = Task::Save {
             array: ArrayArgument {
-                id: held.handle,
+                id: held[0].handle,
                 transposed: request.transposed,
             },
             how: Save {
@@ -47,7 +47,7 @@ impl Coordinator {
                 stamp: request.stamp,
             },
         };
-        let errand = Errand::new(task, &steady.group, vec![held]);
+        let errand = Errand::new(task, &steady.group, held);
         let (stored, record) = context
             .run(errand, |outcome, record| Ok((outcome.made(), record)))
             .await?;

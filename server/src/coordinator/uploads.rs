@@ -73,6 +73,7 @@ impl Coordinator {
             array,
             spec,
             free,
+            shape,
         }: Begin,
     ) -> Result<Value> {
         ensure!(
@@ -91,7 +92,11 @@ impl Coordinator {
             .ask(&group.ranks, |id| Command::Stage(id, handle, spec))
             .await?;
         claim.fulfil([(array.clone(), Entry::Uploading(held))])?;
-        Ok(json!({ "handle": handle, "workers": group.workers() }))
+        let mut workers = group.workers();
+        if shape.is_some_and(|shape| self.is_tiny(&shape)) {
+            workers.truncate(1);
+        }
+        Ok(json!({ "handle": handle, "workers": workers }))
     }
 
     pub fn route(

@@ -32,6 +32,9 @@ pub struct ServeFlags {
     /// The folder for saved and spilled arrays, which is made if it is missing [default: none]
     #[arg(long, value_name = "D")]
     pub state_dir: Option<PathBuf>,
+    /// Arrays of at most this many elements are kept and worked on by one worker; 0 for none
+    #[arg(long, value_name = "N", default_value_t = 256)]
+    pub tiny: u64,
     /// Encrypt every link, with a certificate that is made at the start and pinned through the
     /// connection file
     #[arg(long)]

@@ -114,6 +114,7 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
                 ranks,
                 identity.incarnation.clone(),
                 flags.state_dir.as_deref(),
+                flags.tiny,
             )
         }),
         worker: Worker::new(rank, identity, store, report),

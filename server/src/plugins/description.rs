@@ -19,6 +19,7 @@ pub struct Routine {
     pub name: String,
     pub help: String,
     pub pure: bool,
+    pub any_ranks: bool,
     pub parameters: Vec<Parameter>,
 }
 

@@ -118,6 +118,7 @@ unsafe fn read_routine(raw: &abi::alchemist_routine) -> Result<(Routine, Entry)>
             name,
             help,
             pure: has(abi::ALCHEMIST_PURE),
+            any_ranks: has(abi::ALCHEMIST_ANY_RANKS),
             parameters,
         },
         entry,

@@ -79,6 +79,8 @@ pub struct Begin {
     pub array: String,
     #[serde(flatten)]
     pub spec: UploadSpec,
+    /// If the sender knows it already.
+    pub shape: Option<Vec<u64>>,
     #[serde(default)]
     pub free: Vec<String>,
 }

@@ -10,7 +10,8 @@ use crate::worker::stretch::{Stretch, map_of, stretches, total_bytes};
 
 /// The shares of the ranks differ by about one grain.
 const GRAINS_PER_RANK: u64 = 64;
-const SMALLEST_GRAIN: u64 = 1 << 10;
+/// So that tiny arrays stay whole.
+const SMALLEST_GRAIN: u64 = 4 << 10;
 
 /// What a rank that has no part of a row map must know of it.
 #[derive(Serialize, Deserialize)]

@@ -187,7 +187,8 @@ impl Manifest {
         rows > 0
             && kinds.all(|((part, count), size)| {
                 let inside = |part: &Part| {
-                    part.offset % size == 0 && part.offset.saturating_add(part.bytes) <= end
+                    part.offset.is_multiple_of(size)
+                        && part.offset.saturating_add(part.bytes) <= end
                 };
                 part.as_deref().is_none_or(inside)
                     && part.map(|part| part.bytes) == count.map(|n| n.saturating_mul(size))
