@@ -75,6 +75,12 @@ def test_each_crash_is_named_and_the_server_comes_back_the_same(supervised, star
 def test_a_stop_is_clean(supervised, how):
     server = supervised(2)
     if how == "stop":
+        right = json.loads(server.connection_file.read_text())
+        for wrong in ({"token": "wrong"}, {"certificate": "0" * 64}):
+            assert (
+                run_alchemist("stop", ALCHEMIST_CONNECTION=json.dumps(right | wrong)).returncode
+                == 1
+            )
         assert server.command("stop").returncode == 0
         assert not server.processes()
     elif how == "request":

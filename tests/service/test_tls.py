@@ -16,7 +16,9 @@ from raw_client import Context, Link, RefusedError, frame
 @pytest.fixture(scope="module")
 def secure(tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("server"), 2, "--tls")
-    yield server
+    # The server takes some seconds to tell a plain client from a slow one, so this starts early.
+    with socket.create_connection(("127.0.0.1", connection(server)["port"]), 60) as server.plain:
+        yield server
     server.stop()
     assert server.process.returncode == 0
 
@@ -37,21 +39,6 @@ def test_every_worker_shows_the_pinned_certificate_and_rows_arrive(secure):
     data = np.random.default_rng(0).normal(size=(1500, 1000))
     with secure.connect() as ac:
         np.testing.assert_array_equal(ac.send(data), data)
-
-
-def test_each_mismatch_is_named(secure, server):
-    plain = {name: value for name, value in connection(secure).items() if name != "certificate"}
-    for text, message in [
-        (plain, "this server uses TLS"),
-        (plain | {"certificate": "0" * 64}, "shows another certificate"),
-        (connection(server) | {"certificate": "0" * 64}, "does not use TLS"),
-    ]:
-        result = run_alchemist("stop", ALCHEMIST_CONNECTION=json.dumps(text))
-        assert result.returncode == 1
-        assert message in result.stderr
-    with socket.create_connection((plain["host"], plain["port"]), timeout=20) as eager:
-        eager.sendall(frame({"op": "status"}))
-        assert b"this server uses TLS" in eager.makefile("rb").read()
 
 
 def test_the_sites_own_certificate_is_used_and_checked(start_server, tmp_path):
@@ -107,3 +94,17 @@ def test_a_relayed_link_is_a_link_to_the_worker(request, which):
         with pytest.raises(RefusedError, match="is for the coordinator"):
             second.ask("status")
         assert second.has_ended()
+
+
+def test_each_mismatch_is_named(secure, server):
+    for text, message in [
+        (connection(secure) | {"certificate": "0" * 64}, "shows another certificate"),
+        (connection(server) | {"certificate": "0" * 64}, "does not use TLS"),
+    ]:
+        result = run_alchemist("stop", ALCHEMIST_CONNECTION=json.dumps(text))
+        assert result.returncode == 1
+        assert message in result.stderr
+    with socket.create_connection(secure.plain.getpeername(), timeout=20) as eager:
+        eager.sendall(frame({"op": "status"}))
+        for plain in (eager, secure.plain):
+            assert b"this server uses TLS" in plain.makefile("rb").read()

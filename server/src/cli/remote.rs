@@ -102,7 +102,7 @@ pub async fn status(connection: &Connection, json: bool) -> Result<()> {
 }
 
 pub async fn stop(connection: &Connection) -> Result<()> {
-    if let Some(supervisor) = supervisor::dismiss(&connection.token).await {
+    if let Some(supervisor) = supervisor::dismiss(connection).await {
         // It exits after its last rank.
         return patiently("stop", async {
             until_exited(&[supervisor]).await;

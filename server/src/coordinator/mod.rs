@@ -1,6 +1,5 @@
 //! Rank 0's second job: knows the contexts and their arrays, and tells the workers what to do.
 
-#[allow(dead_code)]
 mod activity;
 mod arrays;
 mod calls;
@@ -20,7 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde_json::{Value, json};
 
-pub use activity::Activity;
+pub use activity::{Activity, Ended, Running};
 use arrays::KnownArray;
 use context::Context;
 pub use pool::{Ending, Pool};
@@ -163,7 +162,6 @@ impl Coordinator {
         self.pool.usage(&ranks).await.map(drop)
     }
 
-    #[allow(dead_code)]
     pub fn activity(&self) -> Activity {
         lock(&self.pool.activity).clone()
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
 use crate::error::Result;
-use crate::wire::Address;
+use crate::wire::{Address, Place};
 
 /// Enough for all the tasks of a large Spark job to connect at once.
 const BACKLOG: i32 = 4096;
@@ -61,46 +61,37 @@ pub fn host_name() -> String {
 /// What the other ranks need to know of how rank 0 listens.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Leader {
-    pub address: Address,
-    bound: IpAddr,
+    pub place: Place,
+    pub bound: IpAddr,
 }
 
 impl Listen {
-    pub fn on_port(self, port: Option<u16>) -> Self {
-        Self {
-            port: port.unwrap_or(self.port),
-            ..self
-        }
-    }
-
-    pub fn bind_leader(&self) -> Result<(TcpListener, Leader)> {
-        let Self { host, port } = self;
-        let refused = |cause| {
+    /// `port`, if given, replaces that of `flag`. Gives the address that clients are told too.
+    pub fn bind(&self, flag: &str, port: Option<u16>) -> Result<(TcpListener, SocketAddr)> {
+        let (host, port) = (&self.host, port.unwrap_or(self.port));
+        let bound = resolve(host, port).and_then(bind);
+        bound.map_err(|cause| {
             error!(
                 Input,
-                "cannot listen on {host}:{port}: {cause}; change --listen"
+                "cannot listen on {host}:{port}: {cause}; change {flag}"
             )
-        };
-        let wanted = resolve(host, *port).map_err(refused)?;
-        let (listener, address) = bind(0, wanted).map_err(refused)?;
-        Ok((
-            listener,
-            Leader {
-                address,
-                bound: wanted.ip(),
-            },
-        ))
+        })
+    }
+}
+
+pub fn worker_address(rank: usize, public: SocketAddr) -> Address {
+    Address {
+        rank,
+        host: host_name(),
+        address: public.ip().to_string(),
+        port: public.port(),
     }
 }
 
 impl Leader {
-    pub fn is_on_loopback(&self) -> bool {
-        self.bound.is_loopback()
-    }
-
     /// Listens on a free port: on rank 0's address, or from another host on the interface that
     /// leads there.
-    pub fn bind_follower(&self, rank: usize, same_host: bool) -> Result<(TcpListener, Address)> {
+    pub fn bind_follower(&self, rank: usize, same_host: bool) -> Result<(TcpListener, SocketAddr)> {
         ensure!(
             same_host || !self.bound.is_loopback(),
             Input,
@@ -112,13 +103,12 @@ impl Leader {
         } else {
             interface_towards(self.bound)
         };
-        own.and_then(|ip| bind(rank, (ip, 0).into()))
-            .map_err(|cause| {
-                error!(
-                    Input,
-                    "worker {rank} cannot listen: {cause}; change --listen"
-                )
-            })
+        own.and_then(|ip| bind((ip, 0).into())).map_err(|cause| {
+            error!(
+                Input,
+                "worker {rank} cannot listen: {cause}; change --listen"
+            )
+        })
     }
 }
 
@@ -130,7 +120,7 @@ fn resolve(host: &str, port: u16) -> io::Result<SocketAddr> {
     found.ok_or_else(|| io::ErrorKind::AddrNotAvailable.into())
 }
 
-fn bind(rank: usize, wanted: SocketAddr) -> io::Result<(TcpListener, Address)> {
+fn bind(wanted: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
     let socket = Socket::new(Domain::for_address(wanted), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     socket.set_nonblocking(true)?;
@@ -143,15 +133,7 @@ fn bind(rank: usize, wanted: SocketAddr) -> io::Result<(TcpListener, Address)> {
         wanted.ip()
     };
     let port = listener.local_addr()?.port();
-    Ok((
-        listener,
-        Address {
-            rank,
-            host: host_name(),
-            address: ip.to_string(),
-            port,
-        },
-    ))
+    Ok((listener, (ip, port).into()))
 }
 
 /// Asks the routing table. Connecting a UDP socket sends nothing.

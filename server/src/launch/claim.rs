@@ -9,10 +9,11 @@ use sha2::{Digest, Sha256};
 use crate::error::Result;
 use crate::wire::Connection;
 
-/// Where the supervisor of the server with this token listens, on its own host. The name is in no
-/// file system, so it ends with the process.
-pub fn supervisor_socket(token: &str) -> SocketAddr {
-    let name = format!("alchemist-{}", hex::encode(Sha256::digest(token)));
+/// Where the supervisor of the server with this token and pinned certificate listens, on its own
+/// host. The name is in no file system, so it ends with the process.
+pub fn supervisor_socket(token: &str, certificate: Option<&str>) -> SocketAddr {
+    let secret = format!("supervisor {token} {}", certificate.unwrap_or_default());
+    let name = format!("alchemist-{}", hex::encode(Sha256::digest(secret)));
     SocketAddr::from_abstract_name(name).expect("it is short enough")
 }
 
@@ -36,7 +37,8 @@ pub async fn check_unclaimed(file: &Path) -> Result<()> {
             "{name} exists and is not a connection file; remove it, or choose another"
         )
     })?;
-    let supervised = UnixStream::connect_addr(&supervisor_socket(&connection.token)).is_ok();
+    let socket = supervisor_socket(&connection.token, connection.certificate.as_deref());
+    let supervised = UnixStream::connect_addr(&socket).is_ok();
     ensure!(
         !supervised && connection.link().await.is_err(),
         Input,

@@ -45,6 +45,9 @@ pub struct ServeFlags {
     /// Its private key, in PEM
     #[arg(long, value_name = "F", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
+    /// Serve /healthz, and with the token a status page and /metrics
+    #[arg(long, value_name = "HOST:PORT")]
+    pub http: Option<Listen>,
     /// How long a worker or a client's host may be silent before it counts as dead
     #[arg(long, value_name = "SECONDS", default_value = "20")]
     pub patience: Patience,

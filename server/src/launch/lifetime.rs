@@ -10,12 +10,13 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::sleep;
 
 use super::crash;
-use super::supervision::{Fault, Note, Place, is_supervised};
+use super::leader::Sockets;
+use super::supervision::{Fault, Note, is_supervised};
 use crate::coordinator::{Ending, Pool};
 use crate::listener::{self, Services};
-use crate::size;
-use crate::wire::{Address, Command, Done, Loss, Process, Report};
+use crate::wire::{Address, Command, Done, Loss, Place, Process, Report};
 use crate::worker::{Commands, Work};
+use crate::{http, size};
 
 /// How long a stop waits for a routine to notice.
 const LAST_CALL: Duration = Duration::from_secs(3);
@@ -65,6 +66,7 @@ pub fn termination() -> impl Future<Output = ()> {
 pub struct Rank {
     pub services: Arc<Services>,
     pub address: Address,
+    pub place: Place,
     pub process: Process,
     /// The connection file, unless a supervisor writes it.
     pub file: Option<PathBuf>,
@@ -74,11 +76,12 @@ impl Rank {
     /// `work` is dropped on a clean stop, which ends the MPI thread and so the process.
     pub async fn live(
         self,
-        listener: std::net::TcpListener,
+        sockets: Sockets,
         reports: UnboundedReceiver<Report>,
         work: Sender<Work>,
     ) {
-        let listener = tokio::net::TcpListener::from_std(listener).expect("it is non-blocking");
+        let listener =
+            tokio::net::TcpListener::from_std(sockets.clients).expect("it is non-blocking");
         tokio::spawn(listener::accept(listener, self.services.clone()));
         let services = self.services.clone();
         if self.file.is_some() {
@@ -107,7 +110,7 @@ impl Rank {
         };
         let lead = async {
             if let Some(coordinator) = &self.services.coordinator {
-                self.lead(&coordinator.pool).await;
+                self.lead(&coordinator.pool, sockets.http).await;
             }
         };
         tokio::join!(follow, lead);
@@ -152,10 +155,13 @@ impl Rank {
             .await
     }
 
-    async fn lead(&self, pool: &Pool) {
+    async fn lead(&self, pool: &Pool, http: Option<std::net::TcpListener>) {
         let connection = &self.services.connection;
-        let (host, port) = (connection.host.clone(), connection.port);
+        let Place { host, port, .. } = &self.place;
         pool.complete().await;
+        if let Some(listener) = http {
+            tokio::spawn(http::serve(listener, self.services.clone()));
+        }
         if let Some(Err(error)) = self.file.as_ref().map(|file| connection.write(file)) {
             abandon(&error.message);
         }
@@ -164,9 +170,10 @@ impl Rank {
             threads = self.process.threads,
             memory = size::show(self.process.memory_limit),
             tls = connection.certificate.is_some(),
+            http = connection.http,
             "ready at {host}:{port}"
         );
-        Note::Ready(Place { host, port }).send();
+        Note::Ready(self.place.clone()).send();
         let ending = pool.ended().await;
         self.file.iter().for_each(|file| connection.remove(file));
         match ending {

@@ -1,6 +1,5 @@
 //! `alchemist serve`: brings one rank up, and runs its MPI thread.
 
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
@@ -9,18 +8,19 @@ use mpi::Threading;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 
-use super::address::Leader;
+use super::address::{Leader, worker_address};
+use super::leader::{self, Sockets};
 use super::lifetime::{Rank, abandon};
 use super::resources::{self, Resources};
-use super::supervision::{Handover, Note, accept_supervision};
-use super::{ServeFlags, check_unclaimed, crash, environment, storage};
+use super::supervision::{Note, accept_supervision};
+use super::{ServeFlags, crash, environment, storage};
 use crate::coordinator::Coordinator;
 use crate::error::{Kind, Result};
 use crate::listener::Services;
 use crate::plugins::Libraries;
 use crate::store::Store;
 use crate::team::Team;
-use crate::wire::{Address, Certificate, Connection, Identity, Process};
+use crate::wire::{Certificate, Connection, Identity, Place, Process};
 use crate::worker::{Executor, Worker};
 
 /// Who tells clients of the server.
@@ -36,9 +36,8 @@ struct Started {
     resources: Resources,
     libraries: Libraries,
     store: Store,
-    listener: TcpListener,
-    address: Address,
-    leader: Leader,
+    sockets: Sockets,
+    place: Place,
     identity: Identity,
 }
 
@@ -78,9 +77,8 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
         resources,
         libraries,
         store,
-        listener,
-        address,
-        leader,
+        sockets,
+        place,
         identity,
     } = team.agree(start(&team, &owner, flags))?;
     let Resources {
@@ -93,12 +91,7 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
         Owner::Itself(file) => Some(file),
         Owner::Supervisor(_) => None,
     };
-    let Address {
-        address: host,
-        port,
-        ..
-    } = leader.address;
-    let connection = Connection::new(host, port, &identity, file.is_none())?;
+    let connection = Connection::new(&place, &identity, file.is_none())?;
     let (report, reports) = tokio::sync::mpsc::unbounded_channel();
     let services = Arc::new(Services {
         connection,
@@ -125,9 +118,10 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
         memory_limit: memory,
     };
     let (work, queue) = mpsc::channel();
-    let sockets = Rank {
+    let life = Rank {
         services: services.clone(),
-        address,
+        address: worker_address(rank, sockets.public),
+        place,
         process,
         file,
     };
@@ -137,7 +131,7 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
         .build();
     let runtime = runtime.map_err(|cause| error!(Memory, "cannot start threads: {cause}"))?;
     _ = crash::report_crashes();
-    runtime.spawn(sockets.live(listener, reports, work));
+    runtime.spawn(life.live(sockets, reports, work));
     // The sockets stay open until the process has ended, which is what `stop` waits for.
     std::mem::forget(runtime);
 
@@ -157,32 +151,11 @@ fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
         );
     }
     let resources = resources::share(team, flags)?;
-    let (mut listener, mut announcement) = (None, Vec::new());
+    let (mut sockets, mut announcement) = (None, Vec::new());
     if team.rank() == 0 {
-        // Rank 0 checks first, so that a mistake that all would find is reported once.
-        flags.check_folders()?;
-        let Handover { identity, place } = match owner {
-            Owner::Supervisor(_) => Handover::receive()?,
-            Owner::Itself(file) => {
-                crate::block_on(check_unclaimed(file))?;
-                Handover {
-                    identity: flags.identity()?,
-                    place: None,
-                }
-            }
-        };
-        let listen = flags.listen.clone().unwrap_or_default();
-        let (bound, leader) = listen
-            .on_port(place.map(|place| place.port))
-            .bind_leader()?;
-        if identity.certificate.is_none() && !leader.is_on_loopback() {
-            tracing::warn!(
-                "listening beyond loopback without TLS, so others on the network can read and \
-                 change what clients send; pass --tls"
-            );
-        }
+        let (own, leader, identity) = leader::prepare(owner, flags)?;
         announcement = serde_json::to_vec(&(leader, identity)).expect("it has only string keys");
-        listener = Some(bound);
+        sockets = Some(own);
     }
     let announcement = &team.exchange(&vec![announcement; team.size()])?[0];
     let (leader, identity): (Leader, _) = serde_json::from_slice(announcement).map_err(|_| {
@@ -191,9 +164,16 @@ fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
             "the ranks run different builds of Alchemist; install one on every host"
         )
     })?;
-    let (listener, address) = match listener {
-        Some(listener) => (listener, leader.address.clone()),
-        None => leader.bind_follower(team.rank(), resources.with_leader)?,
+    let sockets = match sockets {
+        Some(sockets) => sockets,
+        None => {
+            let (clients, public) = leader.bind_follower(team.rank(), resources.with_leader)?;
+            Sockets {
+                clients,
+                public,
+                http: None,
+            }
+        }
     };
     flags.check_folders()?;
     let libraries = Libraries::new(&flags.library_dir)?;
@@ -202,9 +182,8 @@ fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
         resources,
         libraries,
         store,
-        listener,
-        address,
-        leader,
+        sockets,
+        place: leader.place,
         identity,
     })
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::wire::{Identity, Loss};
+use crate::wire::{Identity, Loss, Place};
 
 /// Plugins and the launcher print there too.
 const MARK: &str = "alchemist-note:";
@@ -36,12 +36,6 @@ impl Handover {
             )
         })
     }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Place {
-    pub host: String,
-    pub port: u16,
 }
 
 /// Why a job ends.

@@ -9,7 +9,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches, value_parser};
 use serde_json::json;
 
 use super::{Dismissal, Launcher, Supervisor};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::launch::{self, ServeFlags};
 use crate::wire::{Connection, Reply};
 
@@ -145,7 +145,7 @@ pub async fn launch(arguments: Vec<OsString>) -> Result<()> {
     match async { private(arguments, dismissal)?.run(announce).await }.await {
         Err(error) if !answered => {
             answer(Reply::Error(error.clone()));
-            Err(crate::error::Error {
+            Err(Error {
                 kind: Kind::Stopped,
                 ..error
             })

@@ -1,12 +1,15 @@
 //! Sees to it that no process of a job is left on this host, whatever its launcher does.
 
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use tokio::time::sleep;
+
+/// One that takes longer is stuck in a driver, or belongs to another user.
+const DYING: Duration = Duration::from_secs(10);
 
 pub struct Descendants {
     /// Children from before this program, such as a shell's `tee`.
@@ -32,11 +35,15 @@ impl Descendants {
 
     /// Kills and collects them, a generation at a time. Call it once the launcher is collected.
     pub async fn sweep(&self) {
+        let began = Instant::now();
         loop {
             let mut left = children();
             left.retain(|pid| !self.inherited.contains(pid));
             if left.is_empty() {
                 return;
+            }
+            if began.elapsed() > DYING {
+                return tracing::warn!("cannot end the processes {left:?}");
             }
             left.iter().for_each(|&pid| _ = kill(pid, Signal::SIGKILL));
             sleep(Duration::from_millis(5)).await;

@@ -1,14 +1,13 @@
 //! The ways in which a supervisor is told to stop.
 
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::Arc;
 
-use nix::sys::signal::{SigHandler, Signal};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use crate::launch::{supervisor_socket, termination};
+use crate::wire::Connection;
 
 #[derive(Clone, Default)]
 pub struct Dismissal(Arc<watch::Sender<bool>>);
@@ -22,24 +21,12 @@ impl Dismissal {
         _ = self.0.subscribe().wait_for(|&dismissed| dismissed).await;
     }
 
-    fn upon(&self, event: impl Future + Send + 'static) {
-        let dismissal = self.clone();
+    pub fn on_signals(&self) {
+        let (dismissal, signalled) = (self.clone(), termination());
         tokio::spawn(async move {
-            event.await;
+            signalled.await;
             dismissal.dismiss();
         });
-    }
-
-    /// SIGTERM, SIGINT, and SIGHUP unless `nohup` has it ignored.
-    pub fn on_signals(&self) {
-        self.upon(termination());
-        // SAFETY: ignoring a signal runs no code.
-        let before = unsafe { nix::sys::signal::signal(Signal::SIGHUP, SigHandler::SigIgn) };
-        if matches!(before, Ok(SigHandler::SigDfl))
-            && let Ok(mut hangups) = signal(SignalKind::hangup())
-        {
-            self.upon(async move { hangups.recv().await });
-        }
     }
 
     pub fn on_end_of_input(&self) {
@@ -51,8 +38,8 @@ impl Dismissal {
     }
 
     /// Listens for [`dismiss`], which works even while there is no job to ask.
-    pub fn on_request(&self, token: &str) -> std::io::Result<()> {
-        let listener = UnixListener::bind_addr(&supervisor_socket(token))?;
+    pub fn on_request(&self, socket: &SocketAddr) -> std::io::Result<()> {
+        let listener = UnixListener::bind_addr(socket)?;
         listener.set_nonblocking(true)?;
         let (listener, dismissal) = (tokio::net::UnixListener::from_std(listener)?, self.clone());
         tokio::spawn(async move {
@@ -73,10 +60,11 @@ fn is_own_user(stream: &tokio::net::UnixStream) -> bool {
     stream.peer_cred().is_ok_and(|peer| peer.uid() == own)
 }
 
-/// Tells the supervisor of the server with this token to stop, and gives its process id. It gives
-/// nothing unless this user runs one on this host.
-pub async fn dismiss(token: &str) -> Option<u32> {
-    let stream = UnixStream::connect_addr(&supervisor_socket(token)).ok()?;
+/// Tells the server's supervisor to stop, and gives its process id. It gives nothing unless this
+/// user runs it, on this host.
+pub async fn dismiss(server: &Connection) -> Option<u32> {
+    let socket = supervisor_socket(&server.token, server.certificate.as_deref());
+    let stream = UnixStream::connect_addr(&socket).ok()?;
     stream.set_nonblocking(true).ok()?;
     let mut stream = tokio::net::UnixStream::from_std(stream)
         .ok()

@@ -1,6 +1,5 @@
 //! One run of the launcher, from its start to the end of its last process.
 
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use serde_json::json;
@@ -10,12 +9,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::account::Account;
 use super::descendants::Descendants;
 use super::launcher::Launcher;
 use super::output;
 use super::watchers::Watchers;
-use crate::error::{Error, Result};
-use crate::launch::{self, Fault, Handover, Note, Place};
+use crate::error::Result;
+use crate::launch::{self, Handover, Note};
 use crate::wire::{Connection, Done, Identity};
 
 /// For a clean stop, in which a routine has 3 s to notice.
@@ -32,20 +32,6 @@ pub struct Job<'a> {
     output: JoinSet<String>,
     watchers: Watchers,
     pub account: Account,
-}
-
-/// What is known of a job.
-#[derive(Default)]
-pub struct Account {
-    pub place: Option<Place>,
-    pub stopping: bool,
-    pub has_served: bool,
-    refusal: Option<Error>,
-    /// As a rank told it, which counts for more than what was `seen` from here.
-    told: Option<Fault>,
-    seen: Option<Fault>,
-    status: Option<ExitStatus>,
-    printed: String,
 }
 
 impl<'a> Job<'a> {
@@ -84,10 +70,10 @@ impl<'a> Job<'a> {
             _ = self.launcher.wait() => None,
         };
         self.account.hear(note);
-        let Some(Place { host, port }) = self.account.place.clone() else {
+        let Some(place) = &self.account.place else {
             return Err(error!(Lost, "the launcher ended"));
         };
-        let connection = Connection::new(host, port, identity, true)?;
+        let connection = Connection::new(place, identity, true)?;
         self.watchers = Watchers::open(&connection).await?;
         Ok(connection)
     }
@@ -118,11 +104,10 @@ impl<'a> Job<'a> {
 
     /// Ends whatever is left of it.
     pub async fn end(mut self) -> Account {
-        // It may be suspended, and then would not exit. As a rule the launcher ends the rest.
-        let culprit = self.account.told.as_ref().or(self.account.seen.as_ref());
-        if let Some(worker) = culprit.and_then(|fault| self.watchers.workers.get(fault.worker))
+        // A suspended rank would not exit when told, and its launcher might wait for it.
+        if let Some(fault) = self.account.fault().filter(|fault| fault.is_silence())
+            && let Some(worker) = self.watchers.workers.get(fault.worker)
             && worker.address.host == launch::host_name()
-            && culprit.is_some_and(Fault::is_silence)
         {
             self.descendants.kill(worker.process.pid);
         }
@@ -147,53 +132,5 @@ impl<'a> Job<'a> {
             account.hear(Some(note));
         }
         account
-    }
-}
-
-impl Account {
-    fn hear(&mut self, note: Option<Note>) {
-        match note {
-            Some(Note::Refused(error)) => _ = self.refusal.get_or_insert(error),
-            Some(Note::Ready(place)) => self.place = Some(place),
-            Some(Note::Stopping) => self.stopping = true,
-            Some(Note::Fault(fault)) => _ = self.told.get_or_insert(fault),
-            None => {}
-        }
-    }
-
-    fn launcher(&self) -> String {
-        self.status
-            .map_or("killed".into(), |status| status.to_string())
-    }
-
-    /// Why the job did not start, given how that showed.
-    pub fn refusal(self, symptom: Error) -> Error {
-        if let Some(refusal) = self.refusal {
-            return refusal;
-        }
-        let cause = self.told.as_ref().map_or(symptom.message, Fault::to_string);
-        let mut message = format!(
-            "the server did not start: {cause} ({}); try `alchemist doctor`",
-            self.launcher()
-        );
-        if !self.printed.is_empty() {
-            message += &format!(". It said: {}", self.printed);
-        }
-        error!(Lost, "{message}")
-    }
-
-    pub fn log_crash(self) {
-        let launcher = self.launcher();
-        match (self.told, self.seen) {
-            (Some(fault), _) | (None, Some(fault)) => {
-                tracing::error!(
-                    worker = fault.worker,
-                    routine = fault.routine,
-                    launcher,
-                    "{fault}"
-                );
-            }
-            (None, None) => tracing::error!(launcher, "the launcher ended"),
-        }
     }
 }

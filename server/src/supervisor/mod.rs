@@ -1,6 +1,7 @@
 //! Runs a server as a series of MPI jobs: calls the launcher, watches the ranks, and starts them
 //! again after a crash. Clients see one address, token and certificate throughout.
 
+mod account;
 mod commands;
 mod descendants;
 mod dismissal;
@@ -10,7 +11,7 @@ mod output;
 mod watchers;
 
 use std::future::pending;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use socket2::{Domain, Socket, Type};
@@ -20,11 +21,12 @@ pub use commands::{Start, launch, start, trial};
 pub use dismissal::dismiss;
 
 use crate::error::Result;
-use crate::launch::{Handover, Place};
-use crate::wire::{Connection, Identity, Patience};
+use crate::launch::{Handover, supervisor_socket};
+use crate::wire::{Connection, Identity, Patience, Place};
+use account::Account;
 use descendants::Descendants;
 use dismissal::Dismissal;
-use job::{Account, Job};
+use job::Job;
 use launcher::Launcher;
 
 /// A job that has lasted this long, or in which a routine has returned, was healthy.
@@ -54,9 +56,9 @@ impl Supervisor {
     /// Returns after a clean stop, or fails. `announce` is called each time that a job is ready.
     async fn run(&self, mut announce: impl FnMut(&Connection) -> Result<()>) -> Result<()> {
         let descendants = Descendants::adopt();
-        self.dismissal
-            .on_request(&self.identity.token)
-            .map_err(|cause| error!(Lost, "cannot listen for `alchemist stop`: {cause}"))?;
+        let socket = supervisor_socket(&self.identity.token, self.identity.pin()?.as_deref());
+        let listening = self.dismissal.on_request(&socket);
+        listening.map_err(|cause| error!(Lost, "cannot listen for `alchemist stop`: {cause}"))?;
         let (mut precedent, mut reserved, mut restarts) = (None, None, 0);
         loop {
             match self
@@ -80,7 +82,7 @@ impl Supervisor {
                 "giving up after {restarts} restarts in a row; the log says why each job ended, \
                  and --max-restarts sets this limit"
             );
-            reserved = reserved.or_else(|| reserve(&precedent.as_ref()?.place));
+            reserved = reserved.or_else(|| Some(reserve(&precedent.as_ref()?.place)));
             let pause = pause_after(restarts);
             restarts += 1;
             tracing::info!(
@@ -122,7 +124,15 @@ impl Supervisor {
         };
         let connection = match ready {
             Ok(connection) => connection,
-            Err(symptom) => return Err(job.end().await.refusal(symptom)),
+            Err(symptom) => {
+                // After a restart, a client's `stop` may have come before the supervisor's links.
+                let account = job.end().await;
+                return if account.stopping {
+                    Ok((account, Duration::ZERO))
+                } else {
+                    Err(account.refusal(symptom))
+                };
+            }
         };
         if let Err(error) = announce(&connection) {
             job.stop(&connection).await;
@@ -168,11 +178,18 @@ fn pause_after(restarts: u32) -> Duration {
     })
 }
 
-/// Keeps the system from giving the port away between jobs, if it is on this host. The socket does
-/// not listen, so rank 0 can.
-fn reserve(place: &Place) -> Option<Socket> {
-    let address = SocketAddr::new(place.host.parse::<IpAddr>().ok()?, place.port);
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None).ok()?;
-    socket.set_reuse_address(true).ok()?;
-    socket.bind(&address.into()).ok().map(|()| socket)
+/// Keeps the system from giving the ports away between jobs, if they are on this host. The sockets
+/// do not listen, so rank 0 can.
+fn reserve(place: &Place) -> Vec<Socket> {
+    let hold = |address: SocketAddr| {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None).ok()?;
+        socket.set_reuse_address(true).ok()?;
+        socket.bind(&address.into()).ok().map(|()| socket)
+    };
+    let own = place
+        .host
+        .parse()
+        .ok()
+        .map(|ip| SocketAddr::new(ip, place.port));
+    own.into_iter().chain(place.http).filter_map(hold).collect()
 }

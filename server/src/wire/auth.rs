@@ -27,6 +27,20 @@ impl Identity {
         }
     }
 
+    /// It takes the same time however much of `token` is right.
+    pub fn has_token(&self, token: &str) -> bool {
+        let given = signed("", token).finalize().into_bytes();
+        signed("", &self.token).verify(&given).is_ok()
+    }
+
+    /// What the connection file says of the certificate.
+    pub fn pin(&self) -> Result<Option<String>> {
+        self.certificate
+            .as_ref()
+            .map(Certificate::fingerprint)
+            .transpose()
+    }
+
     /// For the next start of the same server.
     pub fn reborn(&self) -> Self {
         Self {

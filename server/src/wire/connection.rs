@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::net::SocketAddr;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,14 @@ use super::Identity;
 use crate::error::Result;
 
 const VERSION: u64 = 1;
+
+/// Where rank 0 listens.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Place {
+    pub host: String,
+    pub port: u16,
+    pub http: Option<SocketAddr>,
+}
 
 /// It has no `Debug`, to keep the token out of logs.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -24,18 +33,27 @@ pub struct Connection {
     /// Whether the server comes back after a crash.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub supervised: bool,
+    /// The URL of the status page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http: Option<String>,
 }
 
 impl Connection {
-    pub fn new(host: String, port: u16, identity: &Identity, supervised: bool) -> Result<Self> {
-        let certificate = identity.certificate.as_ref();
+    pub fn new(place: &Place, identity: &Identity, supervised: bool) -> Result<Self> {
+        let certificate = identity.pin()?;
+        let scheme = if certificate.is_some() {
+            "https"
+        } else {
+            "http"
+        };
         Ok(Self {
             version: VERSION,
-            host,
-            port,
+            host: place.host.clone(),
+            port: place.port,
             token: identity.token.clone(),
-            certificate: certificate.map(|made| made.fingerprint()).transpose()?,
+            certificate,
             supervised,
+            http: place.http.map(|address| format!("{scheme}://{address}/")),
         })
     }
 

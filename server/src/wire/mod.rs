@@ -13,7 +13,7 @@ mod tls;
 mod value;
 
 pub use auth::{Identity, admit};
-pub use connection::Connection;
+pub use connection::{Connection, Place};
 pub use frame::{Header, Limits, Reader, Writer};
 pub use internal::{
     Command, CommandId, GroupId, Outcome, Report, RoutineCall, Stored, Task, Usage,
@@ -23,5 +23,5 @@ pub use notice::Notices;
 pub use patience::Patience;
 pub use profile::{Cost, Fetched, Record};
 pub use request::*;
-pub use tls::Certificate;
+pub use tls::{Certificate, speaks_tls};
 pub use value::{Argument, ArrayArgument, Output, Value};

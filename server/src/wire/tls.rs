@@ -74,8 +74,7 @@ impl Certificate {
         chain.ok_or_else(|| error!(Input, "--tls-cert holds no certificate in PEM"))
     }
 
-    /// What the connection file pins.
-    pub fn fingerprint(&self) -> Result<String> {
+    pub(super) fn fingerprint(&self) -> Result<String> {
         Ok(fingerprint(&self.chain()?[0]))
     }
 
@@ -107,7 +106,7 @@ impl Certificate {
     }
 }
 
-#[expect(
+#[allow(
     deprecated,
     reason = "ring has no post-quantum key exchange, but builds in seconds"
 )]
