@@ -1,5 +1,7 @@
 /* A plugin that shows the Scala client every type of argument and output. */
 #include <alchemist.h>
+#include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define COUNT(items) (int32_t)(sizeof items / sizeof *items)
@@ -66,6 +68,28 @@ static alchemist_status endless(alchemist_job *job, const void *data) {
   }
 }
 
+/* Runs until the file `text` exists. */
+static alchemist_status await(alchemist_job *job, const void *data) {
+  alchemist_value file = {.size = sizeof file};
+  char begun[4096];
+  ALCHEMIST_TRY(job->argument(job, "text", &file));
+  snprintf(begun, sizeof begun, "%.*s.begun", (int)file.length, file.bytes);
+  fclose(fopen(begun, "w"));
+  begun[file.length] = 0;
+  while (access(begun, F_OK) != 0) usleep(10000);
+  return types(job, data);
+}
+
+static alchemist_status crash(alchemist_job *job, const void *data) { return raise(SIGKILL); }
+
+/* Two factors, which are not the same in two starts of the server. */
+static alchemist_status fickle(alchemist_job *job, const void *data) {
+  double values[6];
+  for (int i = 0; i < COUNT(values); i++) values[i] = (getpid() * (i + 7919L) * (i + 1)) % 101;
+  ALCHEMIST_TRY(output_3_by_2(job, "u", ALCHEMIST_FLOAT64, values, sizeof values));
+  return output_3_by_2(job, "v", ALCHEMIST_FLOAT64, values, sizeof values);
+}
+
 static alchemist_status diverge(alchemist_job *job, const void *data) {
   return job->fail(job, ALCHEMIST_NUMERICAL_ERROR, "the iteration diverged");
 }
@@ -73,7 +97,9 @@ static alchemist_status diverge(alchemist_job *job, const void *data) {
 const alchemist_plugin *alchemist_library(void) {
   static const alchemist_routine routines[] = {
       ROUTINE(echo, COUNT(scalars), scalars), ROUTINE(sum, 1, terms), ROUTINE(types, 0, NULL),
-      ROUTINE(endless, 0, NULL), ROUTINE(diverge, 0, NULL)};
+      ROUTINE(endless, 0, NULL), ROUTINE(diverge, 0, NULL), ROUTINE(crash, 0, NULL),
+      ROUTINE(await, COUNT(scalars), scalars), ROUTINE(fickle, 0, NULL),
+      {sizeof(alchemist_routine), "impure", "", 0, COUNT(scalars), scalars, await, NULL}};
   static const alchemist_plugin plugin = {
       sizeof plugin, ALCHEMIST_ABI_VERSION, ALCHEMIST_MPI_FAMILY, "", COUNT(routines), routines};
   return &plugin;

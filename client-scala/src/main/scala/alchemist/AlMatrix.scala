@@ -7,10 +7,10 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{DataFrame, Dataset}
 
 import alchemist.Alchemist.AlchemistContext
-import alchemist.internal.control.{RemoteArray, Value}
 import alchemist.internal.mllib.{ColumnSummary, Sinks}
+import alchemist.internal.recovery.{RemoteArray, Value}
 import alchemist.internal.sql.FrameSink
-import alchemist.internal.transfer.Download
+import alchemist.internal.transfer.LocalCopy
 
 /**
  * An immutable matrix on an Alchemist server. Its methods follow MLlib's.
@@ -67,7 +67,7 @@ final class AlMatrix private[alchemist] (
    * @param streaming copy nothing: tasks read from the server, and the result keeps this alive
    */
   def toDF(column: String = "features", streaming: Boolean = false): DataFrame =
-    array.keptFor(FrameSink.fetch(FrameSink.activeSession(), array, column, streaming))
+    FrameSink.fetch(FrameSink.activeSession(), array, column, streaming)
 
   /** The same as `toBlockMatrix(1024, 1024)`. */
   def toBlockMatrix(): BlockMatrix = toBlockMatrix(streaming = false)
@@ -115,6 +115,17 @@ final class AlMatrix private[alchemist] (
     )
   }
 
+  /**
+   * Keeps this matrix, with its keys, in the server's state folder, whole or not at all. Any
+   * context may then `load` it.
+   *
+   * @param name of letters, digits, `_`, `.` and `-`
+   */
+  def save(name: String, overwrite: Boolean = false): Unit = {
+    val stored = if (isTransposedMatrix) held else array
+    context.recovery.save(stored, isTransposedMatrix, Alchemist.savedName(name), overwrite)
+  }
+
   /** The same values, row by row, in another shape. One length may be -1, for what is left. */
   def reshape(lengths: Long*): AlMatrix =
     context.run("linalg", "reshape", "a" -> this, "shape" -> lengths).matrix("reshaped")
@@ -152,7 +163,7 @@ final class AlMatrix private[alchemist] (
    */
   def tallSkinnyQR(computeQ: Boolean = false): QRDecomposition[AlMatrix, Matrix] =
     context.asOne("tallSkinnyQR") {
-      Download.checkLocal(storedRows.min(numCols()), numCols(), keptBy("linalg", "qr"))
+      LocalCopy.checkRoom(storedRows.min(numCols()), numCols(), keptBy("linalg", "qr"))
       val mode = if (computeQ) "reduced" else "r"
       val result = context.run("linalg", "qr", "a" -> this, "mode" -> mode)
       try
@@ -178,7 +189,7 @@ final class AlMatrix private[alchemist] (
     checkRank(k)
     if (rCond.isNaN) throw new InputException("rCond is NaN; it must be a number, such as 1e-9")
     val found = storedRows.min(k.toLong).max(1).toInt
-    Download.checkLocal(numCols(), found.toLong, keptBy("linalg", "svd"))
+    LocalCopy.checkRoom(numCols(), found.toLong, keptBy("linalg", "svd"))
     val result = context.run("linalg", "svd", "a" -> this, "k" -> found, "compute_u" -> computeU)
     val (all, vt) =
       try result.vector("s").toArray -> result.vector("vt").toArray
@@ -200,7 +211,7 @@ final class AlMatrix private[alchemist] (
    */
   def computePrincipalComponentsAndExplainedVariance(k: Int): (Matrix, Vector) = {
     checkRank(k)
-    Download.checkLocal(numCols(), k.toLong, keptBy("stats", "pca"))
+    LocalCopy.checkRoom(numCols(), k.toLong, keptBy("stats", "pca"))
     consume("computePrincipalComponents", context.run("stats", "pca", "a" -> this, "k" -> k)) {
       result =>
         val components = Matrices.dense(numCols().toInt, k, result.vector("components").toArray)
@@ -218,7 +229,7 @@ final class AlMatrix private[alchemist] (
    * @throws OutOfMemoryException before any work, if the driver cannot hold it
    */
   def computeGramianMatrix(): Matrix = {
-    Download.checkLocal(numCols(), numCols(), "a.transpose().multiply(a) keeps it distributed")
+    LocalCopy.checkRoom(numCols(), numCols(), "a.transpose().multiply(a) keeps it distributed")
     def left: Value = if (isTransposedMatrix) Value.Stored(held) else Value.Transposed(array)
     def gram = context.run("linalg", "matmul", "a" -> left, "b" -> this)
     consume("computeGramianMatrix", gram)(_.matrix("c").toDense)
@@ -230,7 +241,7 @@ final class AlMatrix private[alchemist] (
    * @throws OutOfMemoryException before any work, if the driver cannot hold it
    */
   def computeCovariance(): Matrix = {
-    Download.checkLocal(numCols(), numCols(), keptBy("stats", "cov"))
+    LocalCopy.checkRoom(numCols(), numCols(), keptBy("stats", "cov"))
     consume("computeCovariance", context.run("stats", "cov", "a" -> this))(
       _.matrix("c").toDense
     )

@@ -8,8 +8,9 @@ import org.apache.spark.scheduler.{SparkListener, SparkListenerApplicationEnd}
 import org.apache.spark.sql.Dataset
 import org.apache.spark.{SparkContext, SparkEnv}
 
-import alchemist.internal.control.{Call, NamedServer, RemoteArray, Session}
+import alchemist.internal.control.{NamedServer, PrivateServer}
 import alchemist.internal.mllib.Sources
+import alchemist.internal.recovery.{Recovery, RemoteArray}
 import alchemist.internal.sql.FrameSource
 import alchemist.internal.transfer.{Source, StandIn}
 
@@ -31,20 +32,22 @@ object Alchemist {
    * @param server the server's connection file. By default `spark.alchemist.server`, then
    *   `ALCHEMIST_SERVER`, then the contents of `ALCHEMIST_CONNECTION`. With none of these, a
    *   private server is started on this host.
-   * @param timeout seconds to wait for the file and the server
+   * @param timeout seconds to wait for the file and the server, and for a server to restart
    * @param options a private server's flags, such as `Map("memory" -> "1G")`
+   * @param recover whether to remember how each matrix was made, and rebuild it if the server is lost
    */
   final class AlchemistContext(
       @transient private[alchemist] val sc: SparkContext,
       workers: Int = DefaultWorkers,
       server: String = null,
       timeout: Double = 30,
-      options: Map[String, Any] = Map.empty
+      options: Map[String, Any] = Map.empty,
+      recover: Boolean = true
   ) extends AutoCloseable
       with Serializable {
 
     // Serializable only so that a closure which captures a context by accident can still run.
-    @transient private val opened = connect(sc, workers, Option(server), timeout, options)
+    @transient private val opened = connect(sc, workers, Option(server), timeout, options, recover)
 
     @transient private val listener = new SparkListener {
       override def onApplicationEnd(end: SparkListenerApplicationEnd): Unit = release()
@@ -53,7 +56,7 @@ object Alchemist {
     Alchemist.synchronized(open ::= this)
 
     /** How many workers this context has. */
-    def numWorkers: Int = session.workers
+    def numWorkers: Int = recovery.session.workers
 
     /**
      * Sends any of MLlib's four distributed matrices. Declared sizes are kept.
@@ -165,7 +168,7 @@ object Alchemist {
     def registerLibrary(name: String, path: String): Unit = {
       if (name == null || path == null)
         throw new InputException("a library needs a name and a path")
-      session.request("library", "name" -> name, "path" -> FileArguments.absolute(path))
+      recovery.register(name, FileArguments.absolute(path))
     }
 
     /**
@@ -176,16 +179,26 @@ object Alchemist {
      */
     def run(library: String, routine: String, arguments: (String, Any)*): Result =
       Arguments.converted(this, arguments) { values =>
-        val name = s"$library.$routine"
-        val call = Call(library, routine, values)
-        new Result(this, routine, StandIn.shown(onDriver(sc), name)(session.call(call, _)))
+        new Result(this, routine, recovery.call(library, routine, values))
       }
 
+    /** A matrix that any context has saved on this server. While it is in memory, nothing is copied. */
+    def load(name: String): AlMatrix = wrap(recovery.load(savedName(name)))
+
+    /** The names of the saved matrices, sorted. */
+    def saved(): Seq[String] = recovery.saved()
+
+    /** Removes a saved matrix. Those who have loaded it keep it. */
+    def delete(name: String): Unit = recovery.delete(savedName(name))
+
+    /** Grows or shrinks this context's group of workers, and keeps its matrices. */
+    def resize(workers: Int): Unit = recovery.resize(checkedCount(workers))
+
     /** The server's workers and contexts, as `alchemist status` shows them. */
-    def status(): Status = Status.from(session.request("status"))
+    def status(): Status = Status.from(recovery.request("status"))
 
     /** The method, times, traffic and memory of this context's latest calls, sends and fetches. */
-    def profile(): Profile = Profile.from(session.request("profile"))
+    def profile(): Profile = Profile.from(recovery.request("profile"))
 
     /** Frees this context's matrices, and stops its private server. Copies in Spark live on. */
     def stop(): Unit = {
@@ -197,11 +210,11 @@ object Alchemist {
     override def close(): Unit = stop()
 
     override def toString: String =
-      Option(opened).fold("AlchemistContext") { session =>
+      Option(opened).map(_.session).fold("AlchemistContext") { session =>
         s"AlchemistContext(${session.context.coordinator.address}, ${session.workers} workers)"
       }
 
-    private[alchemist] def session: Session = onDriver(opened)
+    private[alchemist] def recovery: Recovery = onDriver(opened)
 
     private[alchemist] def wrap(array: RemoteArray): AlMatrix = new AlMatrix(this, array)
 
@@ -209,11 +222,11 @@ object Alchemist {
     private[alchemist] def asOne[T](what: String)(steps: => T): T =
       StandIn.during(onDriver(sc), what)(_ => steps)
 
-    private def sent(source: Source) = source.send(session, checksums = false, None).map(wrap)
+    private def sent(source: Source) = recovery.send(source).map(wrap)
 
     private def release(): Unit = {
       Alchemist.synchronized { open = open.filter(_ ne this) }
-      session.close()
+      recovery.close()
     }
   }
 
@@ -232,18 +245,37 @@ object Alchemist {
     if (field != null) field
     else throw new InputException("Alchemist's contexts and matrices work only on the driver")
 
+  private[alchemist] def savedName(name: String): String =
+    if (name != null) name else throw new InputException("the name of a saved matrix is null")
+
+  private def checkedCount(workers: Int): Int =
+    if (workers >= 1) workers else throw new InputException(s"workers is $workers; it must be at least 1")
+
   private def connect(
       sc: SparkContext,
       workers: Int,
-      server: Option[String],
+      name: Option[String],
       timeout: Double,
-      options: Map[String, Any]
-  ): Session = {
-    val count = Some(workers).filter(_ != DefaultWorkers)
+      options: Map[String, Any],
+      recover: Boolean
+  ): Recovery = {
     if (sc == null || sc.isStopped) throw new InputException("a running SparkContext is needed")
-    if (count.exists(_ < 1)) throw new InputException(s"workers is $workers; it must be at least 1")
+    val count = Some(workers).filter(_ != DefaultWorkers).map(checkedCount)
     if (!(timeout >= 0)) throw new InputException(s"timeout is $timeout; it must be 0 or more")
     val limit = (timeout * 1000).toLong.min(LongestTimeout.toMillis).millis
-    Session.open(NamedServer.find(server, sc.getConf, sys.env), count, limit, options)
+    val named = NamedServer.find(name, sc.getConf, sys.env)
+    for (running <- named if options.nonEmpty) {
+      throw new InputException(
+        s"the options ${options.keys.mkString(", ")} are for a private server, but " +
+          s"${running.source} names a running one; give them to its `alchemist serve`"
+      )
+    }
+    val server = named.getOrElse(PrivateServer.start(count, options, limit))
+    try new Recovery(sc, server, count, limit, recover)
+    catch {
+      case error: Throwable =>
+        server.close()
+        throw error
+    }
   }
 }

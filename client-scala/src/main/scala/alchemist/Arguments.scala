@@ -9,7 +9,7 @@ import org.apache.spark.mllib.linalg.Matrix
 import org.apache.spark.mllib.linalg.distributed.DistributedMatrix
 
 import alchemist.Alchemist.AlchemistContext
-import alchemist.internal.control.Value
+import alchemist.internal.recovery.Value
 
 /** Turns what a user passes to `run` into the protocol's values. */
 private[alchemist] object Arguments {

@@ -3,8 +3,8 @@ package alchemist
 import org.apache.spark.mllib.linalg.Vector
 
 import alchemist.Alchemist.AlchemistContext
-import alchemist.internal.control.{RemoteArray, Value}
 import alchemist.internal.mllib.Sinks
+import alchemist.internal.recovery.{RemoteArray, Value}
 
 /** The outputs of a routine, by name. Asking for a wrong name or type is an `InputException`. */
 final class Result private[alchemist] (

@@ -2,11 +2,8 @@ package alchemist
 
 import java.io.File
 import java.lang.management.ManagementFactory
-import java.net.{InetAddress, ServerSocket, Socket}
 import java.nio.file.{Files, Paths}
 import java.util.concurrent.atomic.AtomicLong
-
-import scala.util.Try
 
 import org.apache.spark.ml.linalg.{Vector => MlVector}
 import org.apache.spark.mllib.linalg.distributed.{IndexedRow, IndexedRowMatrix, RowMatrix}
@@ -69,23 +66,13 @@ class ClusterSuite extends SparkSuite("local-cluster[2,1,1024]") {
 
   test("executors that cannot reach the server name its address and the fix") {
     // The driver connects through a tunnel, which then takes no more connections.
-    val tunnel = new ServerSocket(0, 8, InetAddress.getLoopbackAddress)
-    val port = server.connection.path("port").asInt
-    new Background(while (true) {
-      val (near, far) = (tunnel.accept(), new Socket(InetAddress.getLoopbackAddress, port))
-      for ((from, to) <- Seq(near -> far, far -> near)) {
-        new Background(closing(to)(_ => Try(from.getInputStream.transferTo(to.getOutputStream))))
-      }
-    })
-    closing(new AlchemistContext(sc, 2, server.fileWith(_.put("port", tunnel.getLocalPort)))) {
-      ac =>
-        ac.status()
-        tunnel.close()
-        val send = new Background(ac.send(byRows(normal(4, 2))))
-        assertFails[ServerLostException](s"127.0.0.1:${tunnel.getLocalPort}", "--listen")(
-          send.result()
-        )
-        assert(memoryUsed(ac) == 0)
+    val tunnel = new Tunnel(server)
+    closing(new AlchemistContext(sc, 2, tunnel.file)) { ac =>
+      ac.status()
+      tunnel.close()
+      val send = new Background(ac.send(byRows(normal(4, 2))))
+      assertFails[ServerLostException](s"127.0.0.1:${tunnel.port}", "--listen")(send.result())
+      assert(memoryUsed(ac) == 0)
     }
   }
 

@@ -1,6 +1,7 @@
 package alchemist
 
 import java.io.{ByteArrayOutputStream, PrintStream}
+import java.net.{InetAddress, ServerSocket}
 import java.nio.file.{Files, Paths}
 
 import scala.concurrent.duration._
@@ -11,6 +12,7 @@ import org.apache.spark.mllib.linalg.{DenseMatrix, Vectors}
 
 import alchemist.Alchemist.AlchemistContext
 import alchemist.internal.control.NamedServer
+import alchemist.internal.wire.Watch
 
 class ContextSuite extends SparkSuite {
 
@@ -19,6 +21,11 @@ class ContextSuite extends SparkSuite {
     while (i >= 2 && !org.apache.spark.TaskContext.get().isInterrupted()) Thread.sleep(20)
     Vectors.zeros(1000)
   })
+
+  private def portOf(named: NamedServer) = named.reach(5.seconds, Watch.Never, persists = true) { (link, endpoint) =>
+    link.close()
+    endpoint.address.port
+  }
 
   private def ranksOf(ac: AlchemistContext) =
     ac.status().workers.map(w => ProcessHandle.of(w.pid).get)
@@ -44,17 +51,13 @@ class ContextSuite extends SparkSuite {
     assert(NamedServer.find(None, setting, both).get.source == "b")
     assert(NamedServer.find(None, none, both).get.source == "c")
     assert(NamedServer.find(None, none, Map.empty).isEmpty)
-    val (link, endpoint) = NamedServer.find(None, none, contents).get.connect(5.seconds)
-    link.close()
-    assert(endpoint.address.port == server.connection.path("port").asInt)
+    assert(portOf(NamedServer.find(None, none, contents).get) == server.connection.path("port").asInt)
   }
 
   test("a bare name in Spark's setting is sought among its files") {
     sc.addFile(server.file)
     val setting = new SparkConf(false).set("spark.alchemist.server", "al.json")
-    val (link, endpoint) = NamedServer.find(None, setting, Map.empty).get.connect(5.seconds)
-    link.close()
-    assert(endpoint.address.port == server.connection.path("port").asInt)
+    assert(portOf(NamedServer.find(None, setting, Map.empty).get) == server.connection.path("port").asInt)
   }
 
   test("a context waits for its connection file to appear") {
@@ -92,8 +95,25 @@ class ContextSuite extends SparkSuite {
       val lineage = ac.send(byRows(normal(3, 3))).rows.toDebugString
       val log = new String(Files.readAllBytes(Paths.get("target/spark.log")))
       val shown =
-        Seq[AnyRef](traces, lineage, log, ac, ac.session.context, sc.getConf.toDebugString)
+        Seq[AnyRef](traces, lineage, log, ac, ac.recovery.session.context, sc.getConf.toDebugString)
       assert(shown.indexWhere(_.toString.contains(token)) == -1)
+    }
+  }
+
+  test("a driver that reaches only the coordinator is relayed, and executors are not") {
+    closing(new ServerSocket(0, 8, InetAddress.getLoopbackAddress)) { deaf =>
+      val closed = closing(new Tunnel(server))(_.port)
+      def misleading(port: Int) = new Tunnel(server, _.replaceAll("\"port\":\\d{5}", s"\"port\":$port"))
+      for (port <- Seq(closed, deaf.getLocalPort)) closing(misleading(port)) { tunnel =>
+        closing(new AlchemistContext(sc, if (port == closed) 3 else 1, tunnel.file)) { ac =>
+          val a = ac.send(normal(30, 4))
+          assertClose(a.toLocalMatrix(), normal(30, 4), 0)
+          if (port == closed) {
+            assertFails[ServerLostException](s"127.0.0.1:$port", "--listen")(a.toRowMatrix())
+            assertFails[ServerLostException](s"127.0.0.1:$port", "--listen")(ac.send(byRows(normal(4, 2))))
+          }
+        }
+      }
     }
   }
 
@@ -158,13 +178,14 @@ class ContextSuite extends SparkSuite {
     assertFails[InputException]("--colour")(new AlchemistContext(sc, options = Map("colour" -> 1)))
   }
 
-  test("a server that dies during a send is lost, and the job ends") {
-    closing(new AlchemistContext(sc, 2)) { ac =>
+  test("without recovery, a server that dies during a send is lost, and the job ends") {
+    closing(new AlchemistContext(sc, 2, recover = false)) { ac =>
       val send = new Background(ac.send(stalling))
       eventually(assert(memoryUsed(ac) > 0))
       ranksOf(ac).head.destroyForcibly()
       intercept[ServerLostException](send.result())
       eventually(assert(sc.statusTracker.getActiveJobIds().isEmpty))
+      assertFails[ServerLostException]("does not recover")(ac.status())
     }
   }
 }

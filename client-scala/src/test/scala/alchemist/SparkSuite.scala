@@ -30,7 +30,9 @@ abstract class SparkSuite(master: String = "local[2,2]")
   protected def conf: SparkConf =
     new SparkConf().setMaster(master).setAppName(suiteName).set("spark.ui.enabled", "false")
 
-  protected lazy val server = new TestServer(4)
+  protected def newServer(): TestServer = new TestServer(4)
+
+  protected lazy val server = newServer()
   protected lazy val sc = new SparkContext(conf)
 
   override def afterAll(): Unit =

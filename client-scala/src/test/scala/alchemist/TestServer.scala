@@ -10,13 +10,16 @@ import com.fasterxml.jackson.databind.node.ObjectNode
 
 import alchemist.internal.wire.Json
 
-/** A real server, started by mpirun. Its plugins and data files are in `folder`. */
-final class TestServer(ranks: Int, flags: String*) extends AutoCloseable {
+/** A real server, started by mpirun or by its supervisor. Its plugins and data files are in `folder`. */
+final class TestServer(ranks: Int, supervised: Boolean = false, flags: Seq[String] = Nil) extends AutoCloseable {
   val folder: Path = TestServer.temporaryFolder()
   private val path = folder.resolve("al.json")
 
   private val launcher = {
-    val command = Seq("mpirun", "-n", ranks.toString, "alchemist", "serve") ++
+    val start =
+      if (supervised) Seq("alchemist", "start", "--workers", ranks.toString, "--state-dir", s"$folder/state")
+      else Seq("mpirun", "-n", ranks.toString, "alchemist", "serve")
+    val command = start ++
       Seq(
         "--connection-file",
         path.toString,
@@ -64,7 +67,7 @@ final class TestServer(ranks: Int, flags: String*) extends AutoCloseable {
   }
 
   override def close(): Unit = {
-    launcher.descendants.forEach(_.destroyForcibly())
+    if (supervised) launcher.destroy() else launcher.descendants.forEach(_.destroyForcibly())
     if (!launcher.waitFor(5, TimeUnit.SECONDS)) launcher.destroyForcibly()
   }
 }

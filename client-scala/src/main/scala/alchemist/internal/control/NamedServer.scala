@@ -4,43 +4,22 @@ import java.io.IOException
 import java.nio.charset.StandardCharsets.UTF_8
 import java.nio.file.{AccessDeniedException, Files, Path, Paths}
 
-import scala.annotation.tailrec
-import scala.concurrent.duration._
+import scala.util.Try
 
 import org.apache.spark.{SparkConf, SparkFiles}
 
-import alchemist.internal.wire.{Endpoint, Link, Watch}
 import alchemist.{AccessException, InputException, ServerLostException}
 
 /** A server that the user started. `read` gives its connection afresh, as a restart changes it. */
-private[alchemist] final class NamedServer private (val source: String, read: () => Connection) {
+private[alchemist] final class NamedServer private (val source: String, read: () => Connection)
+    extends Server {
 
-  /** Waits for the connection file to appear, and for the server in it to answer. */
-  def connect(timeout: FiniteDuration): (Link, Endpoint) = {
-    val deadline = timeout.fromNow
-    def attempt(): Either[ServerLostException, (Link, Endpoint)] =
-      try {
-        val connection = read()
-        val patience = deadline.timeLeft.toSeconds.max(0) + 1
-        Right(
-          Link.open(
-            connection.address,
-            connection.credentials,
-            Watch.Never.within(patience.seconds)
-          )
-        )
-      } catch { case error: ServerLostException => Left(error) }
+  override protected def connection(): Connection = read()
 
-    @tailrec def persist(): (Link, Endpoint) = attempt() match {
-      case Right(opened) => opened
-      case Left(error) if deadline.isOverdue() =>
-        throw new ServerLostException(s"after ${timeout.toCoarsest}: ${error.getMessage}")
-      case Left(_) =>
-        Thread.sleep(Watch.PeriodMillis)
-        persist()
-    }
-    persist()
-  }
+  /** A supervisor that stops, or gives up, takes the file away. */
+  override def isSupervised: Boolean = Try(read().isSupervised).getOrElse(false)
+
+  override def close(): Unit = ()
 }
 
 private[alchemist] object NamedServer {

@@ -9,13 +9,18 @@ import scala.concurrent.duration._
 import scala.util.Try
 
 import alchemist.ServerLostException
-import alchemist.internal.wire.{Endpoint, Json, Link, Refusal, Watch}
+import alchemist.internal.wire.{Json, Refusal}
 
 /** A server on this host that lives as long as this process holds the pipe to `launcher`. */
-private[alchemist] final class PrivateServer private (launcher: Process) extends AutoCloseable {
+private[alchemist] final class PrivateServer private (launcher: Process, timeout: FiniteDuration)
+    extends Server {
   import PrivateServer._
 
-  def connect(timeout: FiniteDuration): (Link, Endpoint) = {
+  override protected def connection(): Connection = announced.get
+
+  override def isSupervised: Boolean = launcher.isAlive && connection().isSupervised
+
+  private lazy val announced: Try[Connection] = Try {
     val output = new BufferedReader(new InputStreamReader(launcher.getInputStream, UTF_8))
     val firstLine = new FutureTask[Option[String]](() => Option(output.readLine()))
     Daemon.start("launch")(firstLine.run())
@@ -25,11 +30,10 @@ private[alchemist] final class PrivateServer private (launcher: Process) extends
         case _: TimeoutException => throw failed(s"was not ready in ${timeout.toCoarsest}")
       }
     val answer = line.flatMap(text => Json.decode(text.getBytes(UTF_8)))
-    val connection = Connection.from(
+    Connection.from(
       Refusal.unwrap(answer.getOrElse(throw failed("did not start"))),
       "the output of `alchemist launch`"
     )
-    Link.open(connection.address, connection.credentials, Watch.Never)
   }
 
   /** Returns once every rank has exited. */
@@ -45,13 +49,13 @@ private[alchemist] final class PrivateServer private (launcher: Process) extends
 private[alchemist] object PrivateServer {
   private val StopLimit = 20.seconds
 
-  def start(workers: Option[Int], options: Map[String, Any]): PrivateServer = {
+  def start(workers: Option[Int], options: Map[String, Any], timeout: FiniteDuration): PrivateServer = {
     val program = sys.env.get("ALCHEMIST_BIN").filter(_.nonEmpty).orElse(bundled)
     val flags = (options ++ workers.map("workers" -> _)).toSeq.flatMap { case (name, value) =>
       flag("--" + name.stripPrefix("--").replace('_', '-'), value)
     }
     val builder = new ProcessBuilder(Seq(program.getOrElse("alchemist"), "launch") ++ flags: _*)
-    try new PrivateServer(builder.redirectError(ProcessBuilder.Redirect.INHERIT).start())
+    try new PrivateServer(builder.redirectError(ProcessBuilder.Redirect.INHERIT).start(), timeout)
     catch {
       case error: IOException =>
         throw new ServerLostException(

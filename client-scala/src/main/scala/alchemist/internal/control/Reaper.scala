@@ -21,8 +21,8 @@ private[control] final class Reaper(free: Seq[String] => Unit) extends AutoClose
     } catch { case _: InterruptedException => () }
   }
 
-  def track(id: String, holds: AnyRef): Unit =
-    tracked.put(id, new WeakReference(holds, unreachable))
+  def track(id: String, lease: Lease): Unit =
+    tracked.put(id, new WeakReference[AnyRef](lease, unreachable))
 
   def forget(id: String): Unit = tracked.remove(id)
 

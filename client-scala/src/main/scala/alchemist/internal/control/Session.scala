@@ -1,8 +1,6 @@
 package alchemist.internal.control
 
-import java.lang.ref.Reference
-import java.util.concurrent.atomic.AtomicInteger
-
+import scala.collection.concurrent.TrieMap
 import scala.concurrent.duration._
 import scala.util.control.NonFatal
 
@@ -12,7 +10,7 @@ import alchemist._
 import alchemist.internal.wire._
 
 /**
- * The driver's side of an open context. Thread-safe.
+ * The driver's side of a context on one start of the server. Once lost, it stays so. Thread-safe.
  *
  * The context lives as long as `lifeline`, which carries nothing more, so its end shows at once
  * that the server is lost. As a `Watch`, the session then ends every wait, as it does on `close`.
@@ -20,13 +18,16 @@ import alchemist.internal.wire._
  */
 private[alchemist] final class Session private (
     val context: ContextRef,
-    val workers: Int,
+    @volatile var workers: Int,
     ids: Iterator[String],
     lifeline: Option[Link],
-    privateServer: Option[PrivateServer]
+    onLoss: () => Unit
 ) extends Watch
     with AutoCloseable {
   import Session._
+
+  /** The digest of each library that has been registered, by its name. */
+  val libraries: TrieMap[String, String] = TrieMap.empty
 
   private val reaper = new Reaper(release)
   @volatile private var ending: Option[Refusal] = None
@@ -36,7 +37,7 @@ private[alchemist] final class Session private (
       try link.awaitEnd()
       catch {
         case _: InterruptedException => ()
-        case error: AlchemistException => end(Refusal("lost", error.getMessage))
+        case error: AlchemistException => lose(error.getMessage)
       } finally link.close()
     }
   }
@@ -45,36 +46,35 @@ private[alchemist] final class Session private (
 
   override def report(fraction: Double): Unit = Progress.report(fraction)
 
-  def request(op: String, fields: (String, Any)*): JsonNode = {
+  /** How it was lost, as far as is known without asking. */
+  def loss: Option[String] = ending.filter(_.kind == "lost").map(_.message)
+
+  /** An error may also mean that one link broke, or that an executor cannot reach a sound server. */
+  def isLostAfter(error: Throwable): Boolean = {
+    if (error.getCause.isInstanceOf[Silence]) lose(error.getMessage)
+    else if (error.isInstanceOf[AlchemistException]) {
+      try request("ping")
+      catch { case failure: AlchemistException => lose(failure.getMessage) }
+    }
+    loss.isDefined
+  }
+
+  def request(op: String, fields: (String, Any)*): JsonNode = ask(Watch.Never, op, fields: _*)
+
+  /** `cancellation` may end the wait, and so the request. */
+  def ask(cancellation: Watch, op: String, fields: (String, Any)*): JsonNode = {
     check()
-    context.request(this, op, fields: _*)
+    context.request(or(cancellation), op, fields: _*)
   }
 
   /** This session as a watch that `cancellation` too may end. */
   def or(cancellation: Watch): Watch = new Watch {
-    override def check(): Unit = Seq(Session.this, cancellation).foreach(_.check())
+    override def check(): Unit = {
+      Session.this.check()
+      cancellation.check()
+    }
     override def report(fraction: Double): Unit = Session.this.report(fraction)
-  }
-
-  /** Every routine is run through here. `cancellation` may end the wait, and so the routine. */
-  def call(call: Call, cancellation: Watch): Seq[(String, Value)] = {
-    check()
-    val arguments = call.arguments.map { case (name, value) => name -> Value.encode(value, this) }
-    try
-      creating(repeatable = isPure(call)) { id =>
-        val answer = context.request(
-          or(cancellation),
-          "call",
-          "id" -> id,
-          "library" -> call.library,
-          "routine" -> call.routine,
-          "arguments" -> Json.obj(arguments: _*)
-        )
-        Json.items(answer.path("outputs")).map { output =>
-          output.path("name").asText -> Value.decode(output.path("value"), this)
-        }
-      }
-    finally Reference.reachabilityFence(call)
+    override def started(): Unit = cancellation.started()
   }
 
   def creating[T](repeatable: => Boolean)(work: String => T): T =
@@ -104,11 +104,10 @@ private[alchemist] final class Session private (
   }
 
   /** Takes charge of an array that the server has just described. */
-  def adopt(description: JsonNode): RemoteArray = {
-    val holds = new AtomicInteger
-    val array = new RemoteArray(this, Description.from(description), holds)
-    if (lifeline.isDefined) reaper.track(array.description.id, holds)
-    array
+  def adopt(description: JsonNode): Lease = {
+    val lease = new Lease(this, Description.from(description))
+    if (lifeline.isDefined) reaper.track(lease.description.id, lease)
+    lease
   }
 
   def free(id: String): Unit =
@@ -121,24 +120,19 @@ private[alchemist] final class Session private (
         Thread.currentThread.interrupt()
     }
 
-  override def close(): Unit = if (lifeline.isEmpty) reaper.close() else closeContext()
-
-  private def closeContext(): Unit = {
-    val wasOpen = end(Refusal("input", "the Alchemist context is closed; open a new one"))
-    var interrupted = Thread.interrupted()
-    def tolerantly(step: => Unit): Unit =
-      try step
-      catch {
-        case _: AlchemistException => ()
-        case _: InterruptedException => interrupted = true
-      }
-    // Dropping the lifeline would do, but the answer tells that the memory is free.
-    if (wasOpen) tolerantly(context.request(Watch.Never.within(CloseLimit), "close"))
-    sentinel.foreach(_.interrupt())
-    tolerantly(privateServer.foreach(_.close()))
-    Links.closeIdle(context.coordinator)
-    if (interrupted) Thread.currentThread.interrupt()
+  override def close(): Unit = if (lifeline.isEmpty) reaper.close()
+  else {
+    try {
+      // Dropping the lifeline would do, but the answer tells that the memory is free.
+      if (end(Closed)) context.request(Watch.Never.within(CloseLimit), "close")
+    } catch { case _: AlchemistException => () }
+    finally {
+      sentinel.foreach(_.interrupt())
+      Links.closeIdle(context.coordinator)
+    }
   }
+
+  private def lose(how: String): Unit = if (end(Refusal("lost", how))) onLoss()
 
   /** Keeps the first reason. Tells whether this is it. */
   private def end(reason: Refusal): Boolean = synchronized {
@@ -152,54 +146,23 @@ private[alchemist] final class Session private (
   private def release(arrays: Seq[String]): Unit =
     try request("free", "arrays" -> arrays)
     catch { case _: AlchemistException => () }
-
-  private def isPure(call: Call): Boolean =
-    Json.items(request("library", "name" -> call.library, "path" -> None).path("routines")).exists {
-      routine => routine.path("name").asText == call.routine && routine.path("pure").asBoolean
-    }
 }
 
 private[alchemist] object Session {
+  val Closed: Refusal = Refusal("input", "the Alchemist context is closed; open a new one")
+
   private val CloseLimit = 10.seconds
 
-  /** Opens a context on `named`, or else on a private server started with `options`. */
-  def open(
-      named: Option[NamedServer],
-      workers: Option[Int],
-      timeout: FiniteDuration,
-      options: Map[String, Any]
-  ): Session = named match {
-    case Some(server) if options.nonEmpty =>
-      throw new InputException(
-        s"the options ${options.keys.mkString(", ")} are for a private server, but " +
-          s"${server.source} names a running one; give them to its `alchemist serve`"
-      )
-    case Some(server) => on(server.connect(timeout), workers, None)
-    case None =>
-      val server = PrivateServer.start(workers, options)
-      closingOnFailure(server)(on(server.connect(timeout), workers, Some(server)))
+  /** Opens a context that lives as long as `link`. A server that is dying does not count. */
+  def open(link: Link, coordinator: Endpoint, workers: Option[Int])(onLoss: () => Unit): Session = {
+    val answer = link.request(Json.request("open", "workers" -> workers))
+    val context = ContextRef(coordinator, answer.path("context").asLong)
+    link.request(Json.request("ping", "context" -> context.number))
+    val ids = Iterator.iterate(1L)(_ + 1).map(_.toString)
+    new Session(context, answer.path("workers").size, ids, Some(link), onLoss)
   }
 
   /** Works in another client's context. That client chooses the `ids`, and owns the arrays. */
   def borrow(context: ContextRef, ids: Iterator[String]): Session =
-    new Session(context, workers = 0, ids, None, None)
-
-  private def on(opened: (Link, Endpoint), workers: Option[Int], own: Option[PrivateServer]) = {
-    val (link, coordinator) = opened
-    closingOnFailure(link) {
-      link.watch = Watch.Never
-      val answer = link.request(Json.request("open", "workers" -> workers))
-      val context = ContextRef(coordinator, answer.path("context").asLong)
-      val ids = Iterator.iterate(1L)(_ + 1).map(_.toString)
-      new Session(context, answer.path("workers").size, ids, Some(link), own)
-    }
-  }
-
-  private def closingOnFailure[T](resource: AutoCloseable)(work: => T): T =
-    try work
-    catch {
-      case error: Throwable =>
-        resource.close()
-        throw error
-    }
+    new Session(context, workers = 0, ids, None, () => ())
 }

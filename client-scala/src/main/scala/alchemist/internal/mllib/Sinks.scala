@@ -4,15 +4,15 @@ import org.apache.spark.SparkContext
 import org.apache.spark.mllib.linalg.distributed._
 import org.apache.spark.mllib.linalg.{DenseMatrix, Matrix, Vector, Vectors}
 
-import alchemist.internal.control.RemoteArray
-import alchemist.internal.transfer.Download
+import alchemist.internal.control.Fetchable
+import alchemist.internal.transfer.{Download, LocalCopy}
 
 /** Fetches arrays as MLlib's types. Spark keeps blocks, and makes rows of them when asked. */
 private[alchemist] object Sinks {
 
   def indexedRowMatrix(
       sc: SparkContext,
-      array: RemoteArray,
+      array: Fetchable,
       streaming: Boolean
   ): IndexedRowMatrix = {
     val rows = Download.distributed(sc, array, streaming).flatMap { block =>
@@ -21,7 +21,7 @@ private[alchemist] object Sinks {
     new IndexedRowMatrix(rows, array.description.rows, array.description.columns.toInt)
   }
 
-  def rowMatrix(sc: SparkContext, array: RemoteArray, streaming: Boolean): RowMatrix = {
+  def rowMatrix(sc: SparkContext, array: Fetchable, streaming: Boolean): RowMatrix = {
     val rows = Download.distributed(sc, array, streaming).flatMap { block =>
       Iterator.tabulate(block.rows)(block.row)
     }
@@ -30,7 +30,7 @@ private[alchemist] object Sinks {
 
   def blockMatrix(
       sc: SparkContext,
-      array: RemoteArray,
+      array: Fetchable,
       height: Int,
       width: Int,
       streaming: Boolean
@@ -45,32 +45,32 @@ private[alchemist] object Sinks {
     new BlockMatrix(blocks, height, width, tiles.rows, tiles.columns)
   }
 
-  def coordinateMatrix(sc: SparkContext, array: RemoteArray, streaming: Boolean): CoordinateMatrix =
+  def coordinateMatrix(sc: SparkContext, array: Fetchable, streaming: Boolean): CoordinateMatrix =
     nonzeros(sc, array, streaming)(_ => 0)
 
-  def aboveDiagonal(sc: SparkContext, square: RemoteArray): CoordinateMatrix =
+  def aboveDiagonal(sc: SparkContext, square: Fetchable): CoordinateMatrix =
     nonzeros(sc, square, streaming = false)(_.toInt + 1)
 
-  def matrix(sc: SparkContext, array: RemoteArray, transposed: Boolean): Matrix =
+  def matrix(sc: SparkContext, array: Fetchable, transposed: Boolean): Matrix =
     if (!array.description.hasSparseRows) denseMatrix(sc, array, transposed)
     else {
-      val matrix = Download.localSparse(sc, array)
+      val matrix = LocalCopy.sparse(sc, array)
       if (transposed) matrix.transpose else matrix
     }
 
-  def denseMatrix(sc: SparkContext, array: RemoteArray, transposed: Boolean): Matrix = {
-    val values = Download.local(sc, array, byColumns = !transposed)
+  def denseMatrix(sc: SparkContext, array: Fetchable, transposed: Boolean): Matrix = {
+    val values = LocalCopy.dense(sc, array, byColumns = !transposed)
     val (rows, columns) = (array.description.rows.toInt, array.description.columns.toInt)
     if (transposed) new DenseMatrix(columns, rows, values)
     else new DenseMatrix(rows, columns, values)
   }
 
   /** Every value, row by row. */
-  def vector(sc: SparkContext, array: RemoteArray): Vector =
-    Vectors.dense(Download.local(sc, array, byColumns = false))
+  def vector(sc: SparkContext, array: Fetchable): Vector =
+    Vectors.dense(LocalCopy.dense(sc, array, byColumns = false))
 
   /** The entries that are not zero, in each row from the column that `first` gives for it. */
-  private def nonzeros(sc: SparkContext, array: RemoteArray, streaming: Boolean)(
+  private def nonzeros(sc: SparkContext, array: Fetchable, streaming: Boolean)(
       first: Long => Int
   ): CoordinateMatrix = {
     val entries = Download.distributed(sc, array, streaming).flatMap { block =>

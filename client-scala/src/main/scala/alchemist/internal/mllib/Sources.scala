@@ -4,7 +4,7 @@ import org.apache.spark.SparkContext
 import org.apache.spark.mllib.linalg.Matrix
 import org.apache.spark.mllib.linalg.distributed._
 
-import alchemist.internal.control.{RemoteArray, Session}
+import alchemist.internal.control.{Lease, Session}
 import alchemist.internal.transfer.{Declared, Jobs, Pass, Source, Upload}
 import alchemist.{InputException, OutOfMemoryException}
 
@@ -12,7 +12,7 @@ import alchemist.{InputException, OutOfMemoryException}
 private[alchemist] object Sources {
 
   def of(matrix: DistributedMatrix, sparse: Option[Boolean]): Source = {
-    def source(name: String)(send: (Session, Pass) => RemoteArray) =
+    def source(name: String)(send: (Session, Pass) => Lease) =
       new Source(name)((session, pass) => Seq(send(session, pass)))
     matrix match {
       case plain: RowMatrix =>

@@ -66,12 +66,19 @@ final class Bridge(sc: JavaSparkContext, connection: String, incarnation: String
     }
   }
 
-  /** @param request `ticket`, `array`, `column` and `streaming` */
+  /** @param request `ticket`, `array`, `column`, `streaming`, and perhaps `label` and `comeback` */
   def fetch(spark: SparkSession, request: String): DataFrame = {
     val fields = parse(request)
     inSession(fields, Iterator.empty) { session =>
       val located = session.request("locate", "array" -> fields.path("array").asText)
-      val array = new RemoteArray(session, Description.from(located.path("array")))
+      val array = new Fetchable {
+        override val description: Description = Description.from(located.path("array"))
+
+        override def fetching[T](work: Lease => T): T = work(new Lease(session, description))
+
+        override def labelled(): Option[Label] =
+          Option(fields.path("label").textValue).map(Label(_, fields.path("comeback").asDouble))
+      }
       FrameSink.fetch(
         spark,
         array,

@@ -11,7 +11,7 @@ import org.apache.spark.unsafe.Platform
 import org.apache.spark.unsafe.types.UTF8String
 
 import alchemist.InputException
-import alchemist.internal.control.{Dtype, RemoteArray}
+import alchemist.internal.control.{Dtype, Fetchable}
 import alchemist.internal.transfer.{Block, Download, Pattern}
 
 /** Fetches arrays as DataFrames. Spark keeps blocks, and makes rows of them when asked. */
@@ -20,7 +20,7 @@ private[alchemist] object FrameSink {
   /** Each stored row's key or position, and in `column` its vector, or its number if it has one axis. */
   def fetch(
       spark: SparkSession,
-      array: RemoteArray,
+      array: Fetchable,
       column: String,
       streaming: Boolean
   ): DataFrame = {

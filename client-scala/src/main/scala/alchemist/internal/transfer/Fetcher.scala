@@ -1,26 +1,24 @@
 package alchemist.internal.transfer
 
 import java.nio.ByteBuffer
-import java.util.Arrays
 
-import alchemist.OutOfMemoryException
-import alchemist.internal.control.{ContextRef, Description, Dtype}
-import alchemist.internal.wire.{Json, Link, Links, Watch}
+import alchemist.internal.control.{ContextRef, Description, Dtype, Label}
+import alchemist.internal.wire.{Link, Watch}
+import alchemist.{AlchemistException, InputException, OutOfMemoryException}
 
 /** Reads an array's stored rows from the workers that hold them. */
-private[transfer] final class Fetcher(context: ContextRef, array: Description, watch: Watch) {
+private[transfer] final class Fetcher(context: ContextRef, array: Description, label: Option[Label], watch: Watch) {
   import Fetcher._
 
   private val columns = checkedColumns(array)
   private val dtype = Dtype.named(array.dtype)
   private val hasTextKeys = array.keys.exists(_.isText)
-  private val located = context.request(watch, "locate", "array" -> array.id)
-  private val segments = Json.items(located.path("segments")).filter(_.path(1).asLong > 0)
-  private val segmentStarts = segments.scanLeft(0L)(_ + _.path(1).asLong).toArray
-  private val workers = Json
-    .items(located.path("workers"))
-    .map(worker => worker.path("rank").asInt -> context.worker(worker))
-    .toMap
+  private val parts = Seq(
+    "sparse" -> array.hasSparseRows,
+    "indices" -> array.hasAbsentRows,
+    "keys" -> array.keys.isDefined
+  )
+  private var location = Location.find(context, array.id, label, watch)
 
   /** Fetches a block or a few at a time, and holds no link or buffer in between. */
   def blocks(from: Long, until: Long): Iterator[Block] = {
@@ -30,14 +28,14 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
         (Buffers.BlockBytes / (array.bytes / array.storedRows.max(1) + keyBytes).max(1)).max(1)
       var start = from
       Iterator.continually(start).takeWhile(_ < until).flatMap { first =>
-        val found = Buffers.borrow(sparseBlocks(first, step.min(until - first), _))
+        val found = following(sparseBlocks(first, step.min(until - first), _))
         start += found.map(_.rows).sum
         found
       }
     } else {
       val step = (Buffers.BlockBytes / (8L * columns.max(1) + keyBytes)).max(1)
       Iterator.iterate(from)(_ + step).takeWhile(_ < until).map { start =>
-        Buffers.borrow(denseBlock(start, step.min(until - start).toInt, _))
+        following(denseBlock(start, step.min(until - start).toInt, _))
       }
     }
   }
@@ -46,7 +44,7 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
     val block = allocate(start, rows, None)
     var done = 0
     while (done < rows) {
-      get(start + done, rows.toLong - done) { (link, count) =>
+      location.get(start + done, rows.toLong - done, parts, watch) { (link, count) =>
         val end = done + count
         while (done < end) {
           val more = link.receive().path("rows").asInt
@@ -60,7 +58,7 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
 
   /** A block for each frame. It stops early where rows are much longer than their mean. */
   private def sparseBlocks(start: Long, rows: Long, buffer: ByteBuffer): Seq[Block] =
-    get(start, rows) { (link, count) =>
+    location.get(start, rows, parts, watch) { (link, count) =>
       var found = Vector.empty[Block]
       var done, entries = 0L
       while (done < count && entries < MostEntries) {
@@ -76,27 +74,16 @@ private[transfer] final class Fetcher(context: ContextRef, array: Description, w
       found
     }
 
-  /** Asks for `rows` rows, or as many as their segment has. `read` is told how many will come. */
-  private def get[T](start: Long, rows: Long)(read: (Link, Long) => T): T = {
-    val found = Arrays.binarySearch(segmentStarts, start)
-    val segment = if (found >= 0) found else -found - 2
-    val count = (segmentStarts(segment + 1) - start).min(rows)
-    Links.borrow(workers(segments(segment).path(0).asInt), watch) { link =>
-      link.send(
-        Json.request(
-          "get",
-          "handle" -> located.path("handle"),
-          "start" -> start,
-          "count" -> count,
-          "values" -> true,
-          "sparse" -> array.hasSparseRows,
-          "indices" -> array.hasAbsentRows,
-          "keys" -> array.keys.isDefined
-        )
-      )
-      read(link, count)
+  /** Repeats `read` if the rows have moved meanwhile. */
+  private def following[T](read: ByteBuffer => T): T =
+    try Buffers.borrow(read)
+    catch {
+      case error: AlchemistException if error.isInstanceOf[InputException] || label.isDefined =>
+        val before = location
+        location = Location.find(context, array.id, label, watch)
+        if (location.isSameAs(before)) throw error
+        following(read)
     }
-  }
 
   private def allocate(start: Long, rows: Int, entries: Option[Int]): Block = {
     def longs(wanted: Boolean) = if (wanted) Some(new Array[Long](rows)) else None

@@ -9,7 +9,7 @@ import org.apache.spark.SparkContext
 import org.apache.spark.rdd.RDD
 
 import alchemist.InputException
-import alchemist.internal.control.{KeyColumn, Progress, RemoteArray, Session}
+import alchemist.internal.control.{KeyColumn, Lease, Progress, Session}
 import alchemist.internal.wire.{Json, Watch}
 
 /** Makes arrays on the server from rows. A failed upload leaves nothing there. */
@@ -29,7 +29,7 @@ private[alchemist] object Upload {
       format: RowFormat[T],
       declared: Declared,
       identity: Option[RowIdentity[T]] = None
-  ): RemoteArray = Jobs.transfer(rows.sparkContext, "send a matrix") {
+  ): Lease = Jobs.transfer(rows.sparkContext, "send a matrix") {
     try arrays(session, pass)(rows, RowFormat.layout(format, declared), identity).head
     catch {
       case error: InputException if format.indexed =>
@@ -47,7 +47,7 @@ private[alchemist] object Upload {
       rows: RDD[T],
       layout: Layout[T],
       identity: Option[RowIdentity[T]]
-  ): Seq[RemoteArray] = {
+  ): Seq[Lease] = {
     val records = pass.checksums && pass.expected.isEmpty && RowOrder.mayChange(rows)
     val made = once(session, pass)(rows, layout, identity.filter(_ => records))
     if (pass.expected.forall(_ == made.flatMap(_.description.checksum)) || !pass.rowOrder.isKnown)
@@ -62,7 +62,7 @@ private[alchemist] object Upload {
       rows: RDD[T],
       layout: Layout[T],
       recorded: Option[RowIdentity[T]]
-  ): Seq[RemoteArray] = session.creatingMany(layout.targets.size, repeatable = true) { ids =>
+  ): Seq[Lease] = session.creatingMany(layout.targets.size, repeatable = true) { ids =>
     val context = session.context
     val manifest = new Manifest(layout)
     val handles = begin(session, ids, layout).map(_.path("handle").asLong)
@@ -88,7 +88,7 @@ private[alchemist] object Upload {
       rows: () => Iterator[T],
       format: RowFormat[T],
       declared: Declared
-  ): RemoteArray = StandIn.shown(sc, s"send ${declared.rows.get} × ${declared.columns.get}") {
+  ): Lease = StandIn.shown(sc, s"send ${declared.rows.get} × ${declared.columns.get}") {
     cancellation =>
       session.creating(repeatable = true) { id =>
         val watch = session.or(cancellation)
@@ -132,7 +132,7 @@ private[alchemist] object Upload {
       manifest: Manifest[T],
       order: Option[String],
       checksum: Boolean
-  ): Vector[RemoteArray] = {
+  ): Vector[Lease] = {
     val fill = PartialFunction.cond(layout.labels) { case Labels.Positions(_, fill, _) => fill }
     def describe(id: String, target: Int) = session.context.request(
       watch,

@@ -29,7 +29,7 @@ private[alchemist] object Links {
 
     def reaches(other: Endpoint): Boolean =
       endpoint.address == other.address && endpoint.incarnation == other.incarnation &&
-        (other.relay.isDefined || !link.isRelayed)
+        (!link.isRelayed || endpoint.relay == other.relay)
   }
 
   /** The most recently used comes first. Whoever removes an entry owns its link. */

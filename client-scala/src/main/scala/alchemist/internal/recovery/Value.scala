@@ -1,4 +1,4 @@
-package alchemist.internal.control
+package alchemist.internal.recovery
 
 import java.util.Base64
 
@@ -6,13 +6,6 @@ import com.fasterxml.jackson.databind.JsonNode
 
 import alchemist.AlchemistException
 import alchemist.internal.wire.Json
-
-/** One call of a routine, as a plain value. */
-private[alchemist] final case class Call(
-    library: String,
-    routine: String,
-    arguments: Seq[(String, Value)]
-)
 
 /** An argument or an output of a routine. `kind` is its type's name in the protocol. */
 private[alchemist] sealed abstract class Value(val kind: String)
@@ -27,21 +20,22 @@ private[alchemist] object Value {
   final case class Transposed(array: RemoteArray) extends Value("array")
   final case class Several(items: Seq[Value]) extends Value("list")
 
-  def encode(value: Value, session: Session): JsonNode = {
+  private[recovery] def encode(value: Value, idOf: RemoteArray => Int): JsonNode = {
     val content = value match {
       case Flag(flag) => flag
       case Whole(number) => number
       case Real(number) => if (number.isNaN || number.isInfinite) number.toString else number
       case Text(text) => text
       case Bytes(bytes) => Base64.getEncoder.encodeToString(bytes)
-      case Stored(array) => Json.obj("id" -> array.idIn(session), "transposed" -> false)
-      case Transposed(array) => Json.obj("id" -> array.idIn(session), "transposed" -> true)
-      case Several(items) => items.map(encode(_, session))
+      case Stored(array) => Json.obj("id" -> idOf(array), "transposed" -> false)
+      case Transposed(array) => Json.obj("id" -> idOf(array), "transposed" -> true)
+      case Several(items) => items.map(encode(_, idOf))
     }
     Json.obj(value.kind -> content)
   }
 
-  def decode(json: JsonNode, session: Session): Value = {
+  /** An array is the next of `arrays`. */
+  private[recovery] def decode(json: JsonNode, arrays: Iterator[RemoteArray]): Value = {
     val kind = json.fieldNames.next()
     val content = json.path(kind)
     kind match {
@@ -50,7 +44,7 @@ private[alchemist] object Value {
       case "float" => Real(if (content.isTextual) content.asText.toDouble else content.asDouble)
       case "string" => Text(content.asText)
       case "bytes" => Bytes(Base64.getDecoder.decode(content.asText))
-      case "array" => Stored(session.adopt(content))
+      case "array" => Stored(arrays.next())
       case _ => throw new AlchemistException(s"an output is of the unknown type $kind")
     }
   }

@@ -1,12 +1,9 @@
 package alchemist.internal.control
 
-import java.lang.ref.Reference
-import java.util.concurrent.atomic.{AtomicInteger, AtomicReference}
-
 import com.fasterxml.jackson.databind.JsonNode
 
+import alchemist.AlchemistException
 import alchemist.internal.wire.Json
-import alchemist.{AlchemistException, InputException}
 
 /** A type of the values in an array, with its name in the protocol and its size in bytes. */
 private[alchemist] final case class Dtype(name: String, size: Int)
@@ -77,47 +74,4 @@ private[alchemist] object Description {
     Some(json.path("entries")).filter(_.isNumber).map(_.asLong),
     Option(json.path("checksum").textValue)
   )
-}
-
-/** A hold on an array on the server, which is freed once every hold is freed or unreachable. */
-private[alchemist] final class RemoteArray(
-    val session: Session,
-    val description: Description,
-    sharedWith: AtomicInteger = new AtomicInteger
-) {
-
-  /** The count of the array's holds, which the reaper watches. Null once this one is freed. */
-  private val holds = new AtomicReference(sharedWith)
-  sharedWith.incrementAndGet()
-
-  /** The id by which `user` may name this array. */
-  def idIn(user: Session): String = {
-    liveHolds
-    if (user ne session) {
-      throw new InputException(s"$name belongs to another context; send it to this one")
-    }
-    description.id
-  }
-
-  /** Another hold, which outlives this one's `free`. */
-  def shared(): RemoteArray = keptFor(new RemoteArray(session, description, liveHolds))
-
-  /** Keeps the array from the garbage collector while `work` reads it. */
-  def keptFor[T](work: => T): T =
-    try {
-      liveHolds
-      session.check()
-      work
-    } finally Reference.reachabilityFence(this)
-
-  def free(): Unit =
-    for (count <- Option(holds.getAndSet(null)) if count.decrementAndGet() == 0) {
-      session.free(description.id)
-    }
-
-  private def name = s"the ${description.rows} × ${description.columns} matrix"
-
-  private def liveHolds: AtomicInteger = Option(holds.get).getOrElse {
-    throw new InputException(s"$name has been freed; send or compute it again")
-  }
 }
