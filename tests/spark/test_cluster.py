@@ -106,9 +106,9 @@ def test_executors_that_cannot_reach_the_server_name_the_address_and_the_fix(ac,
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         # Only what the tasks are told changes.
-        known = ac._session.connection
+        known = ac._recovery.session.connection
         address = known.address._replace(port=closed.getsockname()[1])
-        ac._session.connection = type(known)(address, known.token)
+        ac._recovery.session.connection = type(known)(address, known.token)
         with pytest.raises(ServerLostError, match=f"{address}.*--listen"):
             ac.send(connect.range(0, 4, 1, 2))
         with pytest.raises(ServerLostError, match=f"{address}.*--listen"):
@@ -208,7 +208,7 @@ def test_a_wait_for_the_server_outlives_the_drivers_jvm(ac, classic, monkeypatch
             patch.setattr(cancellation, "connect_session", lambda: None)
             patch.setattr(cancellation, "_DELAY_SECONDS", -1)
             patch.setattr(client, "send_command", send_unless_dead)
-            with cancellation.Cancellation(ac._session, "a fetch") as waiting:
+            with cancellation.Cancellation(ac._recovery.session, "a fetch") as waiting:
                 waiting.check()
                 assert waiting._stand_in._ended.wait(30) if has_begun else not waiting._stand_in
                 waiting.check()

@@ -46,7 +46,7 @@ def test_examples_of_the_manual_run_in_the_shell_on_a_private_server(tmp_path):
     shell = ["spark-shell", "--master", "local[2]", "--conf", "spark.ui.enabled=false"]
     shell += ["--jars", output("alchemist", "jar"), "-I", script]
     printed = output(*shell, env=environment, cwd=tmp_path, stdin=subprocess.DEVNULL)
-    assert printed.count("ran through") == 3, printed
+    assert printed.count("ran through") == len(examples) > 3, printed
 
 
 def test_demo_shows_the_known_singular_values_beside_mllib():

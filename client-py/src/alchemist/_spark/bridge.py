@@ -104,13 +104,19 @@ class Sender:
 
 
 def fetching(
-    session: Session, spark: Any, array: Description, column: str, streaming: bool
+    session: Session,
+    spark: Any,
+    array: Description,
+    column: str,
+    streaming: bool,
+    label: str | None,
 ) -> Operation[Any]:
     """Gives `array` as a DataFrame."""
     from pyspark.sql import DataFrame
 
     def fetch(bridge: Any, ticket: str) -> Any:
         fields = {"ticket": ticket, "array": array.id, "column": column, "streaming": streaming}
+        fields |= {"label": label, "comeback": session.comeback}
         return DataFrame(bridge.fetch(spark._jsparkSession, json.dumps(fields)), spark)
 
     return BridgeCall(session, spark.sparkContext, fetch, spark)

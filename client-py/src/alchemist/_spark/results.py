@@ -1,5 +1,6 @@
 """Brings an array to Spark as a DataFrame."""
 
+import uuid
 from typing import Any
 
 from alchemist._array import Array
@@ -27,14 +28,19 @@ def to_spark(array: Array, spark: Any, column: str, streaming: bool) -> Any:
         else:
             from alchemist._spark.bridge import fetching
 
+        is_labelled = streaming and array._recovery.session.comeback > 0
+        stream = keeper.Stream(held, str(uuid.uuid4()) if is_labelled else None)
+
         def fetch(session: Session, stored: Description) -> Any:
             witness.note(session, held._node())
-            return fetching(session, spark, stored, column, streaming).run(session, "fetch")
+            stream.announce(session, stored)
+            operation = fetching(session, spark, stored, column, streaming, stream.label)
+            return operation.run(session, "fetch")
 
         frame = held._use(fetch)
         if streaming:
-            keep = keeper.keep_for_plan if is_connect(spark) else keeper.keep_for_jvm
-            keep(frame, held.__copy__())
+            stream.array = held.__copy__()
+            (keeper.keep_for_plan if is_connect(spark) else keeper.keep_for_jvm)(frame, stream)
         return frame
     finally:
         held._release()

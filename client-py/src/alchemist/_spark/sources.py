@@ -6,6 +6,7 @@ from typing import Any
 from alchemist._errors import InputError
 from alchemist._loaded import is_instance
 from alchemist._session import Lease, Session
+from alchemist._spark import keeper
 from alchemist._spark.operation import Operation
 from alchemist._spark.request import NewId, Request, Schema, Wanted
 from alchemist._spark.sessions import is_connect
@@ -22,14 +23,14 @@ class Source:
     """Rows in Spark, checked as far as that takes no job. They may be sent more than once."""
 
     advice = (
-        "Spark must give the same rows in the same order each time: cache() a DataFrame that is "
-        "shuffled or random, or save the array"
+        "Spark must give the same rows each time, and through Connect in the same order: cache() "
+        "the DataFrame, or save the array"
     )
 
     def __init__(
         self, data: Any, columns: object, key: Hashable, nulls: str, sparse: bool | None
     ) -> None:
-        self._rdd = None
+        self._rdd, self._serial = None, next(keeper.serials)
         if not _is_frame(data):
             if columns is not None or key is not None:
                 raise InputError(f"columns and id are for tables, not for a {type(data).__name__}")
@@ -54,6 +55,7 @@ class Source:
 
         `expected` has the checksums of the first send, if this repeats it.
         """
+        keeper.restore_before(self._serial)
         if self._rdd is None:
             return _make(session, self._sender, expected)
         from alchemist._spark import rdd

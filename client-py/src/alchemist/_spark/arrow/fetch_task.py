@@ -3,14 +3,16 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from alchemist._download import read_part, read_strings, segments_of
+from alchemist._download import read_part, read_strings
 from alchemist._link import Json, Link
-from alchemist._spark.arrow.remote import Links, RemoteContext
+from alchemist._spark.arrow.location import Location
+from alchemist._spark.arrow.remote import RemoteContext
 from alchemist._sparse import wire_types
 from alchemist._transfer import Description, as_matrix
 from alchemist._upload import BLOCK_BYTES
@@ -28,6 +30,7 @@ class Plan:
     array: Description
     parts: int
     schema: Any
+    label: str | None
 
 
 def has_sparse_rows(array: Description) -> bool:
@@ -45,24 +48,20 @@ def fetch(plan: Plan, batches: Iterable[Any]) -> Iterator[Any]:
     """`batches` holds the numbers of the parts to read."""
     array = plan.array
     step = min(_BATCH_ROWS, max(1, BLOCK_BYTES * array.stored_rows // max(1, size_in_spark(array))))
-    with contextlib.closing(Links(plan.context)) as links:
-        located = links.request({"op": "locate", "array": array.id})
-        workers = {worker["rank"]: worker for worker in located["workers"]}
+    with contextlib.closing(Location(plan.context, array.id, plan.label)) as location:
         for part in (part for batch in batches for part in batch.column(0).to_pylist()):
             start, stop = (array.stored_rows * i // plan.parts for i in (part, part + 1))
-            for rank, segment in segments_of(located):
-                end = min(stop, segment.stop)
-                for first in range(max(start, segment.start), end, step):
-                    # No link waits on Spark, which may read slowly.
-                    with links.to_worker(workers[rank]) as link:
-                        fetched = _get(link, located, plan, range(first, min(first + step, end)))
-                    yield from fetched
+            while start < stop:
+                # No link waits on Spark, which may read slowly.
+                count, fetched = location.get(range(start, stop)[:step], partial(_get, plan))
+                start += count
+                yield from fetched
 
 
-def _get(link: Link, located: Json, plan: Plan, rows: range) -> list[Any]:
+def _get(plan: Plan, link: Link, handle: int, rows: range) -> list[Any]:
     array = plan.array
     parts = {"values": True, "indices": array.keys is None, "keys": array.keys is not None}
-    get = {"op": "get", "handle": located["handle"], "start": rows.start, "count": len(rows)}
+    get = {"op": "get", "handle": handle, "start": rows.start, "count": len(rows)}
     link.send(get | parts | {"sparse": has_sparse_rows(array)})
     batches: list[Any] = []
     left = len(rows)

@@ -33,15 +33,26 @@ _LONGEST_SPARSE_ROW = (1 << 31) - 1
 
 
 def fetching(
-    session: Session, spark: Any, array: Description, column: str, streaming: bool
+    session: Session,
+    spark: Any,
+    array: Description,
+    column: str,
+    streaming: bool,
+    label: str | None,
 ) -> Operation[Any]:
     """Gives `array` as a DataFrame."""
-    return _Fetching(session, spark, array, column, streaming)
+    return _Fetching(session, spark, array, column, streaming, label)
 
 
 class _Fetching(Query[Any]):
     def __init__(
-        self, session: Session, spark: Any, array: Description, column: str, streaming: bool
+        self,
+        session: Session,
+        spark: Any,
+        array: Description,
+        column: str,
+        streaming: bool,
+        label: str | None,
     ) -> None:
         super().__init__(spark, "fetch")
         longest = _LONGEST_SPARSE_ROW if fetch_task.has_sparse_rows(array) else _LONGEST_ROW
@@ -49,18 +60,22 @@ class _Fetching(Query[Any]):
             raise OutOfMemoryError(
                 f"rows of {columns} values are too long for Spark, which allows {longest}"
             )
-        label = array.keys or {"name": "index", "type": "int64"}
+        key = array.keys or {"name": "index", "type": "int64"}
         values = VectorUDT() if len(array.shape) == 2 else _NUMBERS[array.dtype.name]
         # With its size, which spares Spark ML a job to find it.
         size = {"ml_attr": {"num_attrs": columns}} if len(array.shape) == 2 and columns else None
         self._schema = types.StructType(
             [
-                types.StructField(label["name"], _KEYS[label["type"]], nullable=False),
+                types.StructField(key["name"], _KEYS[key["type"]], nullable=False),
                 types.StructField(column, values, nullable=False, metadata=size),
             ]
         )
         self._plan = fetch_task.Plan(
-            RemoteContext.of(session), array, _partitions(array), to_arrow_schema(self._schema)
+            RemoteContext.of(session),
+            array,
+            _partitions(array),
+            to_arrow_schema(self._schema),
+            label,
         )
         self._streaming = streaming
 

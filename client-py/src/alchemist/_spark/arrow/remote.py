@@ -19,10 +19,12 @@ class RemoteContext:
     connection: Connection
     incarnation: str
     id: int
+    # How many seconds a lost server is waited for.
+    comeback: float
 
     @classmethod
     def of(cls, session: Session) -> "RemoteContext":
-        return cls(session.connection, session.incarnation, session.id)
+        return cls(session.connection, session.incarnation, session.id, session.comeback)
 
 
 class Links:
