@@ -103,7 +103,7 @@ class ContextSuite extends SparkSuite {
   test("a driver that reaches only the coordinator is relayed, and executors are not") {
     closing(new ServerSocket(0, 8, InetAddress.getLoopbackAddress)) { deaf =>
       val closed = closing(new Tunnel(server))(_.port)
-      def misleading(port: Int) = new Tunnel(server, _.replaceAll("\"port\":\\d{5}", s"\"port\":$port"))
+      def misleading(port: Int) = new Tunnel(server, _.replaceAll("\"port\":\\d{5}", "\"port\":" + port))
       for (port <- Seq(closed, deaf.getLocalPort)) closing(misleading(port)) { tunnel =>
         closing(new AlchemistContext(sc, if (port == closed) 3 else 1, tunnel.file)) { ac =>
           val a = ac.send(normal(30, 4))
