@@ -40,6 +40,7 @@
         <scala.version>2.12.18</scala.version>
         <spark.home>${env.ALCHEMIST_PREFIX}/../spark3.5/pyspark</spark.home>
         <maven.compiler.release>11</maven.compiler.release>
+        <tagsToExclude>OnOneSpark</tagsToExclude>
       </properties>
       <build>
         <directory>${project.basedir}/target/spark3.5</directory>

@@ -211,7 +211,7 @@ class JobSuite extends SparkSuite {
     }
   }
 
-  test("long work shows a bar in a terminal, and none in a log") {
+  test("long work shows a bar in a terminal, and none in a log", OnOneSpark) {
     val java = Seq(
       Paths.get(sys.props("java.home"), "bin", "java").toString,
       "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
@@ -239,7 +239,7 @@ class JobSuite extends SparkSuite {
     assert(log.contains("finished") && !log.contains("probe."))
   }
 
-  test("10,000 tiny partitions, half of them empty, need few links and buffers") {
+  test("10,000 tiny partitions, half of them empty, need few links and buffers", OnOneSpark) {
     val before = (openFiles, directBytes)
     val most = sc.collectionAccumulator[(Int, Long)]
     val rows = sc.range(0, 10000, 1, 10000).filter(_ % 2 == 0).map { i =>

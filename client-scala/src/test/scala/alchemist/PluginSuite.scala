@@ -120,8 +120,8 @@ class PluginSuite extends SparkSuite {
     }
   }
 
-  test("a rank that dies during a call is a lost server") {
-    closing(new AlchemistContext(sc, 2)) { ac =>
+  test("without recovery, a rank that dies during a call is a lost server") {
+    closing(new AlchemistContext(sc, 2, recover = false)) { ac =>
       ac.registerLibrary("probe", server.probe)
       val rank = ProcessHandle.of(ac.status().workers(1).pid).get
       val call = new Background(ac.run("probe", "endless"))

@@ -95,7 +95,7 @@ class RecoverySuite extends SparkSuite {
     }
   }
 
-  test("what cannot be made again is an error that says why, and the context goes on") {
+  test("what cannot be made again is an error that says why, and the context goes on", OnOneSpark) {
     withContext { ac =>
       ac.registerLibrary("probe", server.probe)
       mark(file("open"))
@@ -156,7 +156,7 @@ class RecoverySuite extends SparkSuite {
     }
   }
 
-  test("a rank that falls silent is noticed") {
+  test("a rank that falls silent is noticed", OnOneSpark) {
     withContext { ac =>
       val a = ac.send(normal(4, 2))
       Seq("kill", "-STOP", ac.status().workers(0).pid.toString).!!
@@ -197,7 +197,7 @@ class RecoverySuite extends SparkSuite {
     }
   }
 
-  test("a private server takes the new options, and comes back") {
+  test("a private server takes the new options, and comes back", OnOneSpark) {
     val options = Map[String, Any]("tls" -> true, "state_dir" -> file("private"), "patience" -> 30)
     closing(new AlchemistContext(sc, 1, options = options)) { ac =>
       val a = ac.send(normal(2, 2))

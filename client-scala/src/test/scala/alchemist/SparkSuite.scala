@@ -8,12 +8,15 @@ import scala.reflect.ClassTag
 import org.apache.spark.mllib.linalg.distributed.{IndexedRow, IndexedRowMatrix, RowMatrix}
 import org.apache.spark.mllib.linalg.{DenseMatrix, Matrix, Vector, Vectors}
 import org.apache.spark.{SparkConf, SparkContext}
-import org.scalatest.BeforeAndAfterAll
 import org.scalatest.concurrent.{Eventually, Signaler, ThreadSignaler, TimeLimitedTests}
 import org.scalatest.funsuite.AnyFunSuite
 import org.scalatest.time.{Millis, Seconds, Span}
+import org.scalatest.{BeforeAndAfterAll, Tag}
 
 import alchemist.Alchemist.AlchemistContext
+
+/** Marks a slow test of code that is the same for every Spark, which runs on the latest alone. */
+object OnOneSpark extends Tag("OnOneSpark")
 
 /** A suite with its own Spark and its own server of four ranks. */
 abstract class SparkSuite(master: String = "local[2,2]")
