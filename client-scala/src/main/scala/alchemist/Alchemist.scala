@@ -249,7 +249,8 @@ object Alchemist {
     if (name != null) name else throw new InputException("the name of a saved matrix is null")
 
   private def checkedCount(workers: Int): Int =
-    if (workers >= 1) workers else throw new InputException(s"workers is $workers; it must be at least 1")
+    if (workers >= 1) workers
+    else throw new InputException(s"workers is $workers; it must be at least 1")
 
   private def connect(
       sc: SparkContext,

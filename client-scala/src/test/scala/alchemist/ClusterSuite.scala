@@ -85,7 +85,10 @@ class ClusterSuite extends SparkSuite("local-cluster[2,1,1024]") {
     }
   }
 
-  test("a partition larger than an executor's heap goes out and back, and never to the driver", OnOneSpark) {
+  test(
+    "a partition larger than an executor's heap goes out and back, and never to the driver",
+    OnOneSpark
+  ) {
     val (tasks, results) = (new AtomicLong, new AtomicLong)
     val listener = new SparkListener {
       override def onTaskEnd(end: SparkListenerTaskEnd): Unit = {

@@ -22,9 +22,10 @@ class ContextSuite extends SparkSuite {
     Vectors.zeros(1000)
   })
 
-  private def portOf(named: NamedServer) = named.reach(5.seconds, Watch.Never, persists = true) { (link, endpoint) =>
-    link.close()
-    endpoint.address.port
+  private def portOf(named: NamedServer) = named.reach(5.seconds, Watch.Never, persists = true) {
+    (link, endpoint) =>
+      link.close()
+      endpoint.address.port
   }
 
   private def ranksOf(ac: AlchemistContext) =
@@ -51,13 +52,17 @@ class ContextSuite extends SparkSuite {
     assert(NamedServer.find(None, setting, both).get.source == "b")
     assert(NamedServer.find(None, none, both).get.source == "c")
     assert(NamedServer.find(None, none, Map.empty).isEmpty)
-    assert(portOf(NamedServer.find(None, none, contents).get) == server.connection.path("port").asInt)
+    assert(
+      portOf(NamedServer.find(None, none, contents).get) == server.connection.path("port").asInt
+    )
   }
 
   test("a bare name in Spark's setting is sought among its files") {
     sc.addFile(server.file)
     val setting = new SparkConf(false).set("spark.alchemist.server", "al.json")
-    assert(portOf(NamedServer.find(None, setting, Map.empty).get) == server.connection.path("port").asInt)
+    assert(
+      portOf(NamedServer.find(None, setting, Map.empty).get) == server.connection.path("port").asInt
+    )
   }
 
   test("a context waits for its connection file to appear") {
@@ -103,14 +108,17 @@ class ContextSuite extends SparkSuite {
   test("a driver that reaches only the coordinator is relayed, and executors are not") {
     closing(new ServerSocket(0, 8, InetAddress.getLoopbackAddress)) { deaf =>
       val closed = closing(new Tunnel(server))(_.port)
-      def misleading(port: Int) = new Tunnel(server, _.replaceAll("\"port\":\\d{5}", "\"port\":" + port))
+      def misleading(port: Int) =
+        new Tunnel(server, _.replaceAll("\"port\":\\d{5}", "\"port\":" + port))
       for (port <- Seq(closed, deaf.getLocalPort)) closing(misleading(port)) { tunnel =>
         closing(new AlchemistContext(sc, if (port == closed) 3 else 1, tunnel.file)) { ac =>
           val a = ac.send(normal(30, 4))
           assertClose(a.toLocalMatrix(), normal(30, 4), 0)
           if (port == closed) {
             assertFails[ServerLostException](s"127.0.0.1:$port", "--listen")(a.toRowMatrix())
-            assertFails[ServerLostException](s"127.0.0.1:$port", "--listen")(ac.send(byRows(normal(4, 2))))
+            assertFails[ServerLostException](s"127.0.0.1:$port", "--listen")(
+              ac.send(byRows(normal(4, 2)))
+            )
           }
         }
       }

@@ -18,7 +18,8 @@ import alchemist.internal.transfer.Download
 class RecoverySuite extends SparkSuite {
   import ClusterSuite.{await, mark}
 
-  override protected def newServer() = new TestServer(2, supervised = true, Seq("--tls", "--patience", "4", "--max-restarts", "100"))
+  override protected def newServer() =
+    new TestServer(2, supervised = true, Seq("--tls", "--patience", "4", "--max-restarts", "100"))
 
   override protected def conf: SparkConf = super.conf.set("spark.sql.codegen.wholeStage", "false")
 
@@ -34,16 +35,21 @@ class RecoverySuite extends SparkSuite {
   }
 
   private def warnings =
-    "will be rebuilt".r.findAllIn(new String(Files.readAllBytes(Paths.get("target/spark.log")))).size
+    "will be rebuilt".r
+      .findAllIn(new String(Files.readAllBytes(Paths.get("target/spark.log"))))
+      .size
 
-  test("matrices are rebuilt from Spark, a local matrix, a file and a saved matrix, with one warning") {
+  test(
+    "matrices are rebuilt from Spark, a local matrix, a file and a saved matrix, with one warning"
+  ) {
     val (a, b) = (normal(40, 5), SparseMatrix.sprandn(5, 5, 0.5, new java.util.Random(1)))
     withContext { ac =>
       ac.send(b.toDense).write(file("b.npy"))
       withContext(_.send(b).transpose().save("shared"))
       val (rows, read, loaded) = (ac.send(byRows(a)), ac.read(file("b.npy")), ac.load("shared"))
       val product = rows.multiply(b)
-      val (result, svd) = (product.multiply(read).multiply(loaded), rows.computeSVD(2, computeU = true))
+      val (result, svd) =
+        (product.multiply(read).multiply(loaded), rows.computeSVD(2, computeU = true))
       val expected = Seq(result, svd.U).map(_.toLocalMatrix())
       Seq(rows, read, loaded, product).foreach(_.free())
       for (rank <- 0 to 1) {
@@ -100,10 +106,13 @@ class RecoverySuite extends SparkSuite {
       ac.registerLibrary("probe", server.probe)
       mark(file("open"))
       val (buffer, gone) = (normal(3, 3), file("gone"))
-      val rows = sc.parallelize(Seq(vector(1)), 1).filter(_ => Files.exists(Paths.get(gone)) || sys.error("no more"))
+      val rows = sc
+        .parallelize(Seq(vector(1)), 1)
+        .filter(_ => Files.exists(Paths.get(gone)) || sys.error("no more"))
       mark(gone)
       ac.send(buffer).write(file("c.npy"))
-      val (changed, read, unreadable) = (ac.send(buffer), ac.read(file("c.npy")), ac.send(new RowMatrix(rows)))
+      val (changed, read, unreadable) =
+        (ac.send(buffer), ac.read(file("c.npy")), ac.send(new RowMatrix(rows)))
       val impure = Seq.fill(2)(ac.run("probe", "impure", "text" -> file("open")).matrix("int64"))
       val factors = ac.run("probe", "fickle")
       factors.matrix("u").toLocalMatrix()
@@ -114,13 +123,17 @@ class RecoverySuite extends SparkSuite {
 
       withContext { other =>
         val bystander = other.send(buffer)
-        assertFails[LibraryException]("probe.crash crashed the server twice")(ac.run("probe", "crash"))
+        assertFails[LibraryException]("probe.crash crashed the server twice")(
+          ac.run("probe", "crash")
+        )
         assertClose(bystander.toLocalMatrix(), buffer, 0)
       }
       assertFails[InputException]("local matrix", "has changed")(changed.toLocalMatrix())
       assertFails[InputException]("io.read", "has changed")(read.toLocalMatrix())
       assertFails[InputException]("no longer be read", "no more")(unreadable.toLocalMatrix())
-      assertFails[ServerLostException]("probe.impure", "not marked pure", "save")(impure(0).toLocalMatrix())
+      assertFails[ServerLostException]("probe.impure", "not marked pure", "save")(
+        impure(0).toLocalMatrix()
+      )
       assertFails[ServerLostException]("other factors")(factors.matrix("v").toLocalMatrix())
       assert(impure(1).toLocalMatrix()(0, 1) == -2)
     }
@@ -128,8 +141,14 @@ class RecoverySuite extends SparkSuite {
 
   test("shuffled rows are put back in their first order, and arrays of one pass still pair") {
     val chance = udf(() => Math.random()).asNondeterministic()
-    val frame = spark.range(300).selectExpr("id", "id % 7 x", "id % 5 y").repartition(3).sortWithinPartitions(chance())
-    val rows = byRows(normal(50, 2)).rows.repartition(2).mapPartitions(all => Random.shuffle(all.toVector).iterator)
+    val frame = spark
+      .range(300)
+      .selectExpr("id", "id % 7 x", "id % 5 y")
+      .repartition(3)
+      .sortWithinPartitions(chance())
+    val rows = byRows(normal(50, 2)).rows
+      .repartition(2)
+      .mapPartitions(all => Random.shuffle(all.toVector).iterator)
     withContext { ac =>
       val pair = ac.sendAll(frame, Seq("x", "y"))
       val sent = Seq(pair(0), ac.send(frame, id = "id"), ac.send(new RowMatrix(rows)))
@@ -145,7 +164,10 @@ class RecoverySuite extends SparkSuite {
     withContext { ac =>
       val (first, one) = (DenseMatrix.zeros(2, 1), ac.send(DenseMatrix.ones(2, 1)))
       ac.resize(1)
-      val sum = (1 to 1010).foldLeft(ac.send(first))((x, _) => try x.add(one) finally x.free())
+      val sum = (1 to 1010).foldLeft(ac.send(first))((x, _) =>
+        try x.add(one)
+        finally x.free()
+      )
       first.values(0) = 7 // Had it been kept as a source, this would be an error.
       val streamed = sum.toRowMatrix(streaming = true).rows.map(_(0))
       kill(ac)

@@ -11,13 +11,15 @@ import com.fasterxml.jackson.databind.node.ObjectNode
 import alchemist.internal.wire.Json
 
 /** A real server, started by mpirun or by its supervisor. Its plugins and data files are in `folder`. */
-final class TestServer(ranks: Int, supervised: Boolean = false, flags: Seq[String] = Nil) extends AutoCloseable {
+final class TestServer(ranks: Int, supervised: Boolean = false, flags: Seq[String] = Nil)
+    extends AutoCloseable {
   val folder: Path = TestServer.temporaryFolder()
   private val path = folder.resolve("al.json")
 
   private val launcher = {
     val start =
-      if (supervised) Seq("alchemist", "start", "--workers", ranks.toString, "--state-dir", s"$folder/state")
+      if (supervised)
+        Seq("alchemist", "start", "--workers", ranks.toString, "--state-dir", s"$folder/state")
       else Seq("mpirun", "-n", ranks.toString, "alchemist", "serve")
     val command = start ++
       Seq(

@@ -28,7 +28,9 @@ final class Tunnel(server: TestServer, rewrite: String => String = identity) ext
     val bytes = new Array[Byte](1 << 16)
     try {
       for (count <- Iterator.continually(from.getInputStream.read(bytes)).takeWhile(_ > 0)) {
-        to.getOutputStream.write(change(new String(bytes, 0, count, ISO_8859_1)).getBytes(ISO_8859_1))
+        to.getOutputStream.write(
+          change(new String(bytes, 0, count, ISO_8859_1)).getBytes(ISO_8859_1)
+        )
       }
     } finally to.close()
   }

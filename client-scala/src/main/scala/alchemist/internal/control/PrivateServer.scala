@@ -49,7 +49,11 @@ private[alchemist] final class PrivateServer private (launcher: Process, timeout
 private[alchemist] object PrivateServer {
   private val StopLimit = 20.seconds
 
-  def start(workers: Option[Int], options: Map[String, Any], timeout: FiniteDuration): PrivateServer = {
+  def start(
+      workers: Option[Int],
+      options: Map[String, Any],
+      timeout: FiniteDuration
+  ): PrivateServer = {
     val program = sys.env.get("ALCHEMIST_BIN").filter(_.nonEmpty).orElse(bundled)
     val flags = (options ++ workers.map("workers" -> _)).toSeq.flatMap { case (name, value) =>
       flag("--" + name.stripPrefix("--").replace('_', '-'), value)

@@ -28,7 +28,8 @@ private[alchemist] abstract class Server extends AutoCloseable {
       try {
         val server = connection()
         val patience = (deadline.timeLeft.toSeconds.max(0) + 1).seconds
-        val (link, coordinator) = Link.open(server.address, server.credentials, watch.within(patience))
+        val (link, coordinator) =
+          Link.open(server.address, server.credentials, watch.within(patience))
         link.watch = watch
         Right(link.closedOnFailure(open(link, coordinator)))
       } catch { case error: ServerLostException => Left(error) }

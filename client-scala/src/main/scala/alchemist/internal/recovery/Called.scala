@@ -41,7 +41,8 @@ private[recovery] final class Called(
     StandIn.shown(sc, name) { cancellation =>
       val session = attempt.session
       val named = arguments.deepCopy()
-      for (array <- Called.arraysIn(named)) array.put("id", leases(array.path("id").asInt).description.id)
+      for (array <- Called.arraysIn(named))
+        array.put("id", leases(array.path("id").asInt).description.id)
       val loaded = library.nameIn(session, cancellation)
       val watch = new Watch {
         override def check(): Unit = cancellation.check()
@@ -64,7 +65,9 @@ private[recovery] final class Called(
         attempt.inFlight = None
         attempt.hasStarted = false
         val outputs = Json.items(answer.path("outputs"))
-        outputs -> outputs.flatMap(output => Option(output.path("value").get("array"))).map(session.adopt)
+        outputs -> outputs
+          .flatMap(output => Option(output.path("value").get("array")))
+          .map(session.adopt)
       }
     }
 }

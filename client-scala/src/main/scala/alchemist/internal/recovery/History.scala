@@ -11,7 +11,8 @@ import alchemist.internal.transfer.{Snapshot, Witness}
 /** Remembers how a context's arrays were made, within bounds, and rebuilds them. Thread-safe. */
 private[recovery] final class History {
   private val rebuilding = new ReentrantLock
-  private val streamed = Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap[Node, java.lang.Boolean]))
+  private val streamed =
+    Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap[Node, java.lang.Boolean]))
   private var streamsAreIn: Session = _
 
   /** Gives a node for each array that `step` has just made, with one hold. */
@@ -40,7 +41,9 @@ private[recovery] final class History {
   /** Notes that an array has left the server, so that a replay must agree with it. */
   def observe(node: Node, lease: Lease): Unit = {
     val (step, index) = node.origin
-    if (step.givesFactors && node.description.shape.size > 1 && node.description.columns.isValidInt) {
+    if (
+      step.givesFactors && node.description.shape.size > 1 && node.description.columns.isValidInt
+    ) {
       step.witnesses.getOrElseUpdate(index, Witness.of(lease))
     }
   }
@@ -71,11 +74,14 @@ private[recovery] final class History {
   /** Tasks may be waiting for these, even those of another rebuild, so they come first. */
   def restoreStreams(attempt: Attempt): Unit = exclusively {
     if (streamsAreIn ne attempt.session) {
-      for (node <- streamed.toArray(Array.empty[Node]).sortBy(_.step.serial); holds <- node.heldAgain()) {
+      for (
+        node <- streamed.toArray(Array.empty[Node]).sortBy(_.step.serial); holds <- node.heldAgain()
+      ) {
         try Rebuild(attempt, Seq(node))
         catch {
           // Whoever uses the array itself is told why.
-          case error: AlchemistException if !attempt.session.isLostAfter(error) => attempt.inFlight = None
+          case error: AlchemistException if !attempt.session.isLostAfter(error) =>
+            attempt.inFlight = None
         } finally holds.drop()
       }
       streamsAreIn = attempt.session

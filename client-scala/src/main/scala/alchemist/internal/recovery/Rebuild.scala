@@ -65,7 +65,8 @@ private[recovery] final class Rebuild private (attempt: Attempt) {
     try {
       if (holds.in(session).isDefined) lease.free()
       else {
-        for (label <- node.label) session.request("label", "array" -> lease.description.id, "label" -> label)
+        for (label <- node.label)
+          session.request("label", "array" -> lease.description.id, "label" -> label)
         holds.set(lease)
       }
     } finally holds.drop()

@@ -52,11 +52,17 @@ private[alchemist] final class Recovery(
   def load(name: String): RemoteArray = made(new Loaded(sc, name)).head
 
   /** Every routine is run through here. */
-  def call(library: String, routine: String, arguments: Seq[(String, Value)]): Seq[(String, Value)] =
+  def call(
+      library: String,
+      routine: String,
+      arguments: Seq[(String, Value)]
+  ): Seq[(String, Value)] =
     StandIn.during(sc, s"$library.$routine") { cancellation =>
       val arrays = ArrayBuffer.empty[RemoteArray]
       def idOf(array: RemoteArray) = (arrays += array).size - 1
-      val encoded = Json.obj(arguments.map { case (name, value) => name -> Value.encode(value, idOf) }: _*)
+      val encoded = Json.obj(arguments.map { case (name, value) =>
+        name -> Value.encode(value, idOf)
+      }: _*)
       val code = libraries.getOrElseUpdate(
         library,
         sessions.retrying(attempt => Library.load(attempt.session, library, None, cancellation))
@@ -66,15 +72,23 @@ private[alchemist] final class Recovery(
         if (recovers) for ((node, lease) <- step.inputs.zip(inputs)) history.bound(node, lease)
         step.answer(attempt, inputs)
       }
-      val kept = if (step.isPure) step else new Forgotten(s"came from ${step.name}, a routine not marked pure")
+      val kept =
+        if (step.isPure) step
+        else new Forgotten(s"came from ${step.name}, a routine not marked pure")
       val results = recorded(kept, leases).iterator
-      outputs.map(output => output.path("name").asText -> Value.decode(output.path("value"), results))
+      outputs.map(output =>
+        output.path("name").asText -> Value.decode(output.path("value"), results)
+      )
     }
 
   /** A plugin that crashes as it is loaded is given fewer chances than other work. */
-  def register(name: String, path: String): Unit = StandIn.during(sc, s"the loading of $name") { cancellation =>
-    val library = sessions.retrying(attempt => Library.load(attempt.session, name, Some(path), cancellation), 3)
-    libraries.put(name, library).foreach(_.isReplaced = true)
+  def register(name: String, path: String): Unit = StandIn.during(sc, s"the loading of $name") {
+    cancellation =>
+      val library = sessions.retrying(
+        attempt => Library.load(attempt.session, name, Some(path), cancellation),
+        3
+      )
+      libraries.put(name, library).foreach(_.isReplaced = true)
   }
 
   def save(array: RemoteArray, transposed: Boolean, name: String, overwrite: Boolean): Unit = {
@@ -93,11 +107,16 @@ private[alchemist] final class Recovery(
       val lease = leasesOf(attempt, Seq(array)).head
       if (recovers) history.observe(array.node, lease)
       wasSent = true
-      val how = Seq[(String, Any)]("transposed" -> transposed, "overwrite" -> overwrite, "stamp" -> stamp)
+      val how =
+        Seq[(String, Any)]("transposed" -> transposed, "overwrite" -> overwrite, "stamp" -> stamp)
       val what = Seq("array" -> lease.description.id, "name" -> name)
       Description.from(attempt.session.ask(cancellation, "save", what ++ how: _*))
     }
-    saved.outputs = Seq(sessions.retrying(attempt => (if (wasSent) earlier(attempt) else None).getOrElse(write(attempt))))
+    saved.outputs = Seq(
+      sessions.retrying(attempt =>
+        (if (wasSent) earlier(attempt) else None).getOrElse(write(attempt))
+      )
+    )
     if (!transposed) array.node.saved = Some(saved)
     Reference.reachabilityFence(array)
   }
@@ -115,7 +134,8 @@ private[alchemist] final class Recovery(
 
   def resize(count: Int): Unit = StandIn.shown(sc, s"resize to $count") { cancellation =>
     sessions.retrying { attempt =>
-      attempt.session.workers = attempt.session.ask(cancellation, "resize", "workers" -> count).path("workers").size
+      attempt.session.workers =
+        attempt.session.ask(cancellation, "resize", "workers" -> count).path("workers").size
     }
   }
 

@@ -108,7 +108,8 @@ private[recovery] final class Sessions(
 
   private def replace(loss: String): Unit = {
     latest.close()
-    if (!recovers) throw new ServerLostException(s"$loss; this context does not recover, so open a new one")
+    if (!recovers)
+      throw new ServerLostException(s"$loss; this context does not recover, so open a new one")
     val fresh = StandIn.shown(sc, "the wait for a restart") { cancellation =>
       val watch: Watch = () => {
         checkOpen()

@@ -54,7 +54,8 @@ private[recovery] abstract class Step(val inputs: Seq[Node], val serial: Long = 
         case error @ (_: InputException | _: AccessException | _: SparkException)
             if isSource && !String.valueOf(error.getMessage).contains("cancelled") =>
           attempt.session.check()
-          throw refuse(s"has changed or can no longer be read (${error.getMessage})").initCause(error)
+          throw refuse(s"has changed or can no longer be read (${error.getMessage})")
+            .initCause(error)
       }
     try {
       def essence(array: Description) = (array.shape, array.dtype, array.checksum)
@@ -84,8 +85,11 @@ private[recovery] object Step {
   def nextSerial(): Long = serials.incrementAndGet()
 }
 
-private[recovery] final class Sent(source: Source, checksums: Boolean, place: Long = Step.nextSerial())
-    extends Step(Nil, place) {
+private[recovery] final class Sent(
+    source: Source,
+    checksums: Boolean,
+    place: Long = Step.nextSerial()
+) extends Step(Nil, place) {
 
   override def name: String = s"the ${source.name} that was sent"
 

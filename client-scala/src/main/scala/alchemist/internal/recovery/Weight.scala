@@ -7,7 +7,10 @@ private[recovery] final case class Weight(steps: Long, bytes: Long) {
 
   /** It saturates: a sum counts a shared step once for each path to it. */
   def +(other: Weight): Weight =
-    Weight((steps + other.steps).min(Int.MaxValue.toLong), (bytes + other.bytes).min(Long.MaxValue / 2))
+    Weight(
+      (steps + other.steps).min(Int.MaxValue.toLong),
+      (bytes + other.bytes).min(Long.MaxValue / 2)
+    )
 
   def exceeds(limit: Weight): Boolean = steps > limit.steps || bytes > limit.bytes
 }

@@ -40,14 +40,21 @@ private[alchemist] object Download {
   )(reshape: RDD[Block] => RDD[T]): RDD[T] = {
     val label = if (streaming) array.labelled() else None
     array.fetching { lease =>
-    val description = if (keyed) lease.description else lease.description.copy(keys = None)
-    Fetcher.checkedColumns(description)
-    val size = s"${description.rows} × ${description.columns}"
-    val blocks =
-      new Blocks(sc, lease.session.context, description, label, band, Some(array).filter(_ => streaming))
-    val result = reshape(blocks).setName(s"Alchemist matrix, $size")
-    if (streaming) result else Jobs.transfer(sc, s"fetch $size")(copied(lease.session, result))
-}
+      val description = if (keyed) lease.description else lease.description.copy(keys = None)
+      Fetcher.checkedColumns(description)
+      val size = s"${description.rows} × ${description.columns}"
+      val blocks =
+        new Blocks(
+          sc,
+          lease.session.context,
+          description,
+          label,
+          band,
+          Some(array).filter(_ => streaming)
+        )
+      val result = reshape(blocks).setName(s"Alchemist matrix, $size")
+      if (streaming) result else Jobs.transfer(sc, s"fetch $size")(copied(lease.session, result))
+    }
   }
 
   private def copied[T](session: Session, blocks: RDD[T]): RDD[T] = {

@@ -7,7 +7,12 @@ import alchemist.internal.wire.{Link, Watch}
 import alchemist.{AlchemistException, InputException, OutOfMemoryException}
 
 /** Reads an array's stored rows from the workers that hold them. */
-private[transfer] final class Fetcher(context: ContextRef, array: Description, label: Option[Label], watch: Watch) {
+private[transfer] final class Fetcher(
+    context: ContextRef,
+    array: Description,
+    label: Option[Label],
+    watch: Watch
+) {
   import Fetcher._
 
   private val columns = checkedColumns(array)

@@ -51,7 +51,9 @@ private[alchemist] object LocalCopy {
     new SparseMatrix(rows.toInt, columns.toInt, starts, places, values, true)
   }
 
-  private def foreachBlock(sc: SparkContext, lease: Lease, dense: Boolean)(take: Block => Unit): Unit = {
+  private def foreachBlock(sc: SparkContext, lease: Lease, dense: Boolean)(
+      take: Block => Unit
+  ): Unit = {
     val stored = lease.description
     val wanted = stored.copy(keys = None, entries = stored.entries.filterNot(_ => dense))
     StandIn.shown(sc, s"fetch ${wanted.rows} × ${wanted.columns}") { cancellation =>

@@ -23,10 +23,13 @@ private[transfer] final class Location private (
   private val starts = segments.scanLeft(0L)(_ + _.path(1).asLong).toArray
   private val workers = Json
     .items(located.path("workers"))
-    .map(worker => worker.path("rank").asInt -> context.worker(worker).copy(incarnation = incarnation))
+    .map(worker =>
+      worker.path("rank").asInt -> context.worker(worker).copy(incarnation = incarnation)
+    )
     .toMap
 
-  def isSameAs(other: Location): Boolean = incarnation == other.incarnation && handle == other.handle
+  def isSameAs(other: Location): Boolean =
+    incarnation == other.incarnation && handle == other.handle
 
   /** Asks for `rows` rows, or as many as their segment has. `read` is told how many will come. */
   def get[T](start: Long, rows: Long, parts: Seq[(String, Any)], watch: Watch)(
@@ -36,7 +39,8 @@ private[transfer] final class Location private (
     val segment = if (found >= 0) found else -found - 2
     val count = (starts(segment + 1) - start).min(rows)
     Links.borrow(workers(segments(segment).path(0).asInt), watch) { link =>
-      val range = Seq[(String, Any)]("handle" -> handle, "start" -> start, "count" -> count, "values" -> true)
+      val range =
+        Seq[(String, Any)]("handle" -> handle, "start" -> start, "count" -> count, "values" -> true)
       link.send(Json.request("get", range ++ parts: _*))
       read(link, count)
     }
@@ -49,13 +53,23 @@ private[transfer] object Location {
   private val RestartLimit = 10.seconds
 
   def find(context: ContextRef, id: String, label: Option[Label], watch: Watch): Location =
-    try new Location(context, context.coordinator.incarnation, context.request(watch, "locate", "array" -> id))
+    try
+      new Location(
+        context,
+        context.coordinator.incarnation,
+        context.request(watch, "locate", "array" -> id)
+      )
     catch {
       case error: AlchemistException if label.isDefined => awaited(context, label.get, error, watch)
     }
 
   /** Waits while the driver rebuilds the array. Spark's further attempts look only once. */
-  private def awaited(context: ContextRef, label: Label, first: AlchemistException, watch: Watch) = {
+  private def awaited(
+      context: ContextRef,
+      label: Label,
+      first: AlchemistException,
+      watch: Watch
+  ) = {
     val isRetry = Option(TaskContext.get()).exists(_.attemptNumber() > 0)
     val limit = if (isRetry) Duration.Zero else (label.seconds * 1000).toLong.millis
     val (deadline, server) = (limit.fromNow, context.coordinator)
@@ -66,10 +80,18 @@ private[transfer] object Location {
         try {
           val (link, now) = Link.open(server.address, server.credentials, watch)
           isRestarted = now.incarnation != server.incarnation
-          try Some(new Location(context, now.incarnation, link.request(Json.request("locate", "label" -> label.name))))
+          try
+            Some(
+              new Location(
+                context,
+                now.incarnation,
+                link.request(Json.request("locate", "label" -> label.name))
+              )
+            )
           finally link.close()
         } catch {
-          case _: InputException if !isRestarted && first.isInstanceOf[InputException] => throw first
+          case _: InputException if !isRestarted && first.isInstanceOf[InputException] =>
+            throw first
           case _: InputException | _: ServerLostException => None
         }
       found match {

@@ -44,23 +44,40 @@ private[alchemist] object Snapshot {
 
   /** Apart from `of`, so that the source holds on to no lease. */
   private def source(array: Description, blocks: Seq[(JsonNode, Array[Byte])]) =
-    new Source("copy", blocks.map(_._2.length.toLong).sum)((session, _) => Seq(put(session, array, blocks)))
+    new Source("copy", blocks.map(_._2.length.toLong).sum)((session, _) =>
+      Seq(put(session, array, blocks))
+    )
 
   /** All goes to one worker. The commit evens that out if it is worth it. */
   private def put(session: Session, array: Description, blocks: Seq[(JsonNode, Array[Byte])]) =
     session.creating(repeatable = true) { id =>
-      val labels = Seq[(String, Any)]("indexed" -> array.hasAbsentRows, "keys" -> array.keys.map(_.toJson))
-      val upload = session.request("begin", Seq("array" -> id, "dtype" -> array.dtype) ++ labels: _*)
-      val receipts = Links.borrow(session.context.worker(upload.path("workers").path(0)), session) { link =>
-        for ((frame, bytes) <- blocks) yield {
-          val size = Seq[(String, Any)]("rows" -> frame.path("rows"), "entries" -> Option(frame.get("entries")))
-          val rest = Seq[(String, Any)]("handle" -> upload.path("handle"), "columns" -> array.columns, "last" -> true)
-          link.send(Json.request("put", size ++ rest: _*), bytes.length.toLong)
-          link.write(ByteBuffer.wrap(bytes))
-          link.receive()
-        }
+      val labels =
+        Seq[(String, Any)]("indexed" -> array.hasAbsentRows, "keys" -> array.keys.map(_.toJson))
+      val upload =
+        session.request("begin", Seq("array" -> id, "dtype" -> array.dtype) ++ labels: _*)
+      val receipts = Links.borrow(session.context.worker(upload.path("workers").path(0)), session) {
+        link =>
+          for ((frame, bytes) <- blocks) yield {
+            val size = Seq[(String, Any)](
+              "rows" -> frame.path("rows"),
+              "entries" -> Option(frame.get("entries"))
+            )
+            val rest = Seq[(String, Any)](
+              "handle" -> upload.path("handle"),
+              "columns" -> array.columns,
+              "last" -> true
+            )
+            link.send(Json.request("put", size ++ rest: _*), bytes.length.toLong)
+            link.write(ByteBuffer.wrap(bytes))
+            link.receive()
+          }
       }
       val form = Seq[(String, Any)]("shape" -> array.shape, "sparse" -> array.entries.isDefined)
-      session.adopt(session.request("commit", Seq[(String, Any)]("array" -> id, "receipts" -> receipts) ++ form: _*))
+      session.adopt(
+        session.request(
+          "commit",
+          Seq[(String, Any)]("array" -> id, "receipts" -> receipts) ++ form: _*
+        )
+      )
     }
 }

@@ -32,7 +32,9 @@ private[alchemist] object Witness {
   def agree(first: Array[Double], second: Array[Double], dtype: String): Boolean = {
     val epsilon = if (dtype == "float32") Math.ulp(1f).toDouble else Math.ulp(1.0)
     val tolerance = Math.pow(epsilon, 0.25) * first.foldLeft(0.0)(_ max _.abs)
-    first.length == second.length && !first.indices.exists(i => (first(i) - second(i)).abs > tolerance)
+    first.length == second.length && !first.indices.exists(i =>
+      (first(i) - second(i)).abs > tolerance
+    )
   }
 
   /** From -1 to 1, in no pattern that a factor would share. */
