@@ -13,7 +13,8 @@ def test_spark_and_the_workers_read_each_others_csv(classic, start_server, tmp_p
         bare = classic.read.csv(str(tmp_path / "bare.csv.gz"), inferSchema=True)
         np.testing.assert_array_equal(np.array(bare.collect()), VALUES, strict=True)
 
-        ac.send(pd.DataFrame(VALUES).assign(key=KEYS), id="key").write(tmp_path / "keyed.csv")
+        table = pd.DataFrame(VALUES).assign(key=KEYS)
+        ac.send(table, id="key", nulls="nan").write(tmp_path / "keyed.csv")
         schema = "key string, c0 double, c1 double"
         keyed = classic.read.csv(str(tmp_path / "keyed.csv"), schema, header=True, escape='"')
         assert [row.key for row in keyed.collect()] == KEYS

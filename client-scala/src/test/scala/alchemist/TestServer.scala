@@ -20,7 +20,7 @@ final class TestServer(ranks: Int, supervised: Boolean = false, flags: Seq[Strin
     val start =
       if (supervised)
         Seq("alchemist", "start", "--workers", ranks.toString, "--state-dir", s"$folder/state")
-      else Seq("mpirun", "-n", ranks.toString, "alchemist", "serve")
+      else Seq("mpirun", "-n", ranks.toString, "alchemist", "serve", "--tiny=0")
     val command = start ++
       Seq(
         "--connection-file",

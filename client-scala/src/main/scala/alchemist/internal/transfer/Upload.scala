@@ -65,7 +65,7 @@ private[alchemist] object Upload {
   ): Seq[Lease] = session.creatingMany(layout.targets.size, repeatable = true) { ids =>
     val context = session.context
     val manifest = new Manifest(layout)
-    val handles = begin(session, ids, layout).map(_.path("handle").asLong)
+    val handles = begin(session, ids, layout, None).map(_.path("handle").asLong)
     val task = (partition: Iterator[T]) => {
       val watch = Jobs.taskWatch()
       def route() = {
@@ -94,7 +94,8 @@ private[alchemist] object Upload {
         val watch = session.or(cancellation)
         val layout = RowFormat.layout(format, declared)
         val manifest = new Manifest(layout)
-        val upload = begin(session, Vector(id), layout).head
+        val shape = Seq(declared.rows.get, declared.columns.get.toLong)
+        val upload = begin(session, Vector(id), layout, Some(shape)).head
         val workers = Json.items(upload.path("workers")).map(session.context.worker)
         val handles = Vector(upload.path("handle").asLong)
         val source = rows()
@@ -108,10 +109,12 @@ private[alchemist] object Upload {
       }
   }
 
+  /** Given its `shape`, the server keeps a tiny array on one worker. */
   private def begin[T](
       session: Session,
       ids: Vector[String],
-      layout: Layout[T]
+      layout: Layout[T],
+      shape: Option[Seq[Long]]
   ): Vector[JsonNode] = {
     val labels: Seq[(String, Any)] = layout.labels match {
       case Labels.Absent() => Nil
@@ -120,7 +123,8 @@ private[alchemist] object Upload {
       case Labels.StringKeys(name, _) => Seq("keys" -> KeyColumn(name, isText = true).toJson)
     }
     ids.zip(layout.targets).map { case (id, target) =>
-      session.request("begin", Seq("array" -> id, "dtype" -> target.dtype.name) ++ labels: _*)
+      val array = Seq[(String, Any)]("array" -> id, "dtype" -> target.dtype.name, "shape" -> shape)
+      session.request("begin", array ++ labels: _*)
     }
   }
 
