@@ -28,10 +28,13 @@ private[alchemist] object Witness {
     witness.sums
   }
 
-  /** Rounding is far below the fourth root of the type's precision, and another basis far above. */
+  /**
+   * Rounding is far below the fourth root of the type's precision, and another basis far above. The
+   * first rows of an orthonormal factor may hold nothing but rounding, so there is a floor too.
+   */
   def agree(first: Array[Double], second: Array[Double], dtype: String): Boolean = {
     val epsilon = if (dtype == "float32") Math.ulp(1f).toDouble else Math.ulp(1.0)
-    val tolerance = Math.pow(epsilon, 0.25) * first.foldLeft(0.0)(_ max _.abs)
+    val tolerance = Math.pow(epsilon, 0.25) * first.foldLeft(0.0)(_ max _.abs) + Math.sqrt(epsilon)
     first.length == second.length && !first.indices.exists(i =>
       (first(i) - second(i)).abs > tolerance
     )
