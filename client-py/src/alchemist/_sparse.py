@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from alchemist._client_memory import allocate
 from alchemist._column import to_column
-from alchemist._errors import InputError
+from alchemist._errors import InputError, OutOfMemoryError
 from alchemist._keys import Keys
 from alchemist._transfer import as_matrix
 
@@ -52,6 +53,7 @@ class SparseSource:
     @classmethod
     def of_scipy(cls, data: Any) -> "SparseSource":
         rows, columns = as_matrix(data.shape)
+        _check_room(rows)
         csr = data if data.format == "csr" and data.ndim == 2 else _to_csr(data)
         dtype, starts = to_column(csr.data).dtype, csr.indptr.astype(np.int64)
         ascend = len(starts) == rows + 1 and starts[0] == 0 and (np.diff(starts) >= 0).all()
@@ -94,6 +96,17 @@ class SparseSource:
             ends = self.starts[start + 1 : end + 1] - entries.start
             yield Csr(self.values[entries], self.columns[entries], ends)
             start = end
+
+
+def _check_room(rows: int) -> None:
+    try:
+        # Untouched pages cost nothing. A send holds about five numbers for each row.
+        allocate((5, rows), np.dtype(np.int64))
+    except OutOfMemoryError:
+        raise OutOfMemoryError(
+            f"a sparse matrix takes memory for each row, empty or not, and {rows:,} are too many "
+            "for this process; leave out the empty rows, or send the transpose and use its T"
+        ) from None
 
 
 def _offsets(starts: NDArray[Any], dtype: np.dtype[Any], columns: int) -> NDArray[Any]:

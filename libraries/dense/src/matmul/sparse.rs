@@ -6,7 +6,7 @@ use alchemist_sdk::{Array, Layout, Result};
 use super::{Factor, Product};
 use crate::native::Scalar;
 use crate::pass::Pass;
-use crate::sparse::{self, Scaled, Thin};
+use crate::sparse::{self, Kept, Scaled, Thin};
 use crate::{budget, matrix};
 
 /// Rows of a dense A that are multiplied together: those of a line of the cache.
@@ -120,5 +120,14 @@ fn of_sparse<'j, T: Scalar>(product: &Product<'j>) -> Result<Array<'j, T>> {
         }
     }
     let a = a.laid::<T>(Layout::rows(), !a.transposed)?;
+    if b.transposed {
+        // A transpose takes memory for each of its rows, empty or not.
+        let stored = b.t().laid::<T>(Layout::rows(), false)?;
+        if let Some(kept) = Kept::if_few_columns(&stored, a.info().entries.unwrap_or(0))? {
+            let (a, b) = (kept.select(&a)?, kept.select(&stored)?);
+            let b = b.convert(Layout::rows()).sparse(true).transposed(true);
+            return sparse::multiply(&a, &*b.shared::<T>()?);
+        }
+    }
     sparse::multiply(&a, &*b.laid::<T>(Layout::rows(), false)?)
 }

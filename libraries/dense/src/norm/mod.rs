@@ -11,6 +11,7 @@ use alchemist_sdk::{Array, Dtype, Error, Job, Layout, Parameter, Result, Routine
 pub use self::powers::{euclidean, of_columns};
 use self::singular::Singular;
 use crate::native::{Scalar, threads};
+use crate::sparse::Kept;
 
 pub fn routine() -> Routine {
     let help = "A norm of a, as in numpy.linalg.norm: a number, or an array if axes remain. NaN \
@@ -119,16 +120,24 @@ fn read_axes(given: &[i64], ndim: usize) -> Result<Vec<usize>> {
 }
 
 fn output<T: Scalar>(job: &Job, a: &Array, norm: Norm, dropped: &[usize]) -> Result<()> {
-    let first = |axes, p| {
+    let first = |axes, p, is_of_matrix: bool| {
         let elements = a.info().stored_rows as f64 * a.info().columns as f64;
         let elements = a.info().entries.map_or(elements, |entries| entries as f64);
         job.note("norm by rows", 2.0 * elements);
         let rows = a.convert(Layout::rows()).sparse(a.is_sparse());
-        powers::along(&*rows.shared::<T>()?, axes, p)
+        let mut rows = rows.shared::<T>()?;
+        // One empty column gives a matrix the same norm as any number.
+        if is_of_matrix && let Some(kept) = Kept::if_few_columns(&rows, 0)? {
+            rows = kept.select(&rows)?;
+        }
+        powers::along(&rows, axes, p)
     };
     let norms = match norm {
-        Norm::Vector(axes, p) => first(axes, p)?,
-        Norm::Nested([(i, p), (j, q)]) => powers::along(&*first(i..i + 1, p)?, j..j + 1, q)?,
+        Norm::Vector(axes, p) => first(axes, p, false)?,
+        Norm::Nested([(i, p), (j, q)]) => {
+            let norms = first(i..i + 1, p, a.info().shape.len() == 2)?;
+            powers::along(&norms, j..j + 1, q)?
+        }
         Norm::Singular(axes, kind) => singular::along::<T>(a, axes, kind)?,
     };
     let lengths = norms.info().shape.iter().enumerate();

@@ -62,9 +62,19 @@ pub(super) fn panel_weight(job: &Job) -> usize {
 pub fn map_rows<'j, T: Real, U: Real>(
     a: &Part<'j, T>,
     b: &Part<T>,
+    make: impl FnMut(Csr<T>, Csr<T>, &mut NewRows<U>),
+) -> Result<Array<'j, U>> {
+    map_rows_to(a.info().columns, a, b, make)
+}
+
+/// Collective. The same, with another number of `columns`.
+pub(super) fn map_rows_to<'j, T: Real, U: Real>(
+    columns: usize,
+    a: &Part<'j, T>,
+    b: &Part<T>,
     mut make: impl FnMut(Csr<T>, Csr<T>, &mut NewRows<U>),
 ) -> Result<Array<'j, U>> {
-    let mut matrix = a.job().sparse_appender_of(a.info().columns)?;
+    let mut matrix = a.job().sparse_appender_of(columns)?;
     let (mut new, most) = (NewRows::default(), panel_weight(a.job()));
     walk(a, |start, a| {
         walk_range(b, start..start + a.rows(), |at, b| {

@@ -24,9 +24,7 @@ pub fn factor<'j, T: Scalar>(
 ) -> Result<Svd<'j, T>> {
     let (m, n) = a.shape();
     let keep = a.shift().map_or(Keep::Spare(k), |_| Keep::Rows(k));
-    if k < m.min(n)
-        && let Some(compact) = Compact::of(a.stored(), keep)?
-    {
+    if let Some(compact) = Compact::of(a.stored(), keep)? {
         return of_compact(a, compact, (k, vectors), request);
     }
     let vectors = vectors.of_transpose(m < n);
@@ -89,10 +87,12 @@ fn truncated<'j, T: Scalar>(
     {
         return Ok(Some(svd));
     }
-    let can_stream = streamed::fits(a)?;
-    let has_way_out = can_stream || direct::fits(a)?;
-    // The other methods work on every zero of a sparse matrix, too.
+    // The other methods work on every zero of a sparse matrix, too. Streaming would take hours over
+    // a side that is longer than the memory.
     let (m, is_sparse) = (a.shape().0, a.matrix.stored().is_sparse());
+    let is_endless = is_sparse && m / a.job().ranks() > budget::room::<u8>(a.job())?;
+    let can_stream = !is_endless && streamed::fits(a)?;
+    let has_way_out = can_stream || direct::fits(a)?;
     let is_long = is_sparse && m >= LONG_ASPECT * n && m.saturating_mul(n) > budget::ALWAYS_SMALL;
     let suits = |plan: &Plan| plan.fits && (is_long || plan.is_faster(n));
     let plan = match Plan::new(a.matrix, a.short(), k)? {
