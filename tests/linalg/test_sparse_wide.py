@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from alchemist import OutOfMemoryError, linalg
-from linalg.checks import check_svd
+from linalg.checks import check_svd, normal
 from linalg.sparse_checks import scattered, send_sparse_at
 from linalg.sweep import SMALL_MEMORY
 
@@ -31,6 +31,16 @@ def test_small_results_need_no_memory_for_empty_columns(traced, workers, rows, e
         product = sent @ ac.send(widened(other)).T
         assert product.is_sparse
         assert np.allclose(product, (a @ other.T).toarray(), rtol=0, atol=1e-13)
+
+
+def test_least_squares_holds_no_vectors_for_empty_columns(traced):
+    ac, _ = traced(2, SMALL_MEMORY)
+    a, b, step = scattered(12, 5, 40), normal(12), 30_000
+    x, _, rank, _ = linalg.lstsq(ac.send(widened(a, 5 * step)), b)
+    expected = np.zeros(5 * step)
+    expected[::step] = np.linalg.lstsq(a.toarray(), b)[0]
+    assert rank == 5
+    assert np.allclose(x, expected, rtol=1e-12, atol=0)
 
 
 def test_absent_rows_keep_their_places(server):

@@ -427,7 +427,8 @@ def lstsq(
     Notes
     -----
     A sparse A of over 2**20 elements is solved by LSMR, which finds no singular values. Then `s`
-    is empty, and `rank` is -1 if any columns, other than empty ones, depend on the rest.
+    is empty, and `rank` is -1 if any columns, other than empty ones, depend on the rest or
+    nearly do.
     """
     result = _run("lstsq", a=A, b=b, rcond=rcond)
     return result["x"], result["residuals"], result["rank"], result["s"]

@@ -9,6 +9,7 @@ use alchemist_sdk::{Array, Buffer, Error, Layout, Part, Result};
 use super::lsmr::{Weighted, distributed_length, length};
 use crate::native::Scalar;
 use crate::operand::{Operand, Region, unit_scale};
+use crate::sparse::Kept;
 use crate::{budget, norm, rows, sparse, svd};
 
 /// The iterations for each column or row, whichever are fewer. Exact arithmetic would need one.
@@ -53,6 +54,9 @@ pub fn solve<'j, T: Scalar>(
              fit in memory; drop columns that nearly depend on others, add workers or raise --memory"
         ))),
     };
+    let kept = Kept::if_few_columns(a, 0)?;
+    let narrow = kept.as_ref().map(|kept| kept.select(a)).transpose()?;
+    let a = narrow.as_ref().unwrap_or(a);
     let mut solver = Solver {
         lengths: norm::of_columns(a)?,
         matrix: Weighted::new(a)?,
@@ -62,7 +66,8 @@ pub fn solve<'j, T: Scalar>(
     let Some(rank) = solver.weigh(a)? else {
         return give_up();
     };
-    let (mut x, mut squares) = (job.zeros::<T>(&[n, p], Layout::row_blocks(0))?, Vec::new());
+    let mut x = job.zeros::<T>(&[a.info().columns, p], Layout::row_blocks(0))?;
+    let mut squares = Vec::new();
     for column in 0..p {
         let Some((found, residual)) = solver.solve(b, column)? else {
             return give_up();
@@ -74,6 +79,9 @@ pub fn solve<'j, T: Scalar>(
             let mut to = panel.view_mut();
             (to.column_mut(column).iter_mut().zip(own)).for_each(|(to, &x)| *to = T::of(x));
         }
+    }
+    if let Some(kept) = kept {
+        x = kept.spread(job, &x, (n, Layout::row_blocks(0)))?;
     }
     let x = x.freeze();
     Ok(Some(Found { x, squares, rank }))
