@@ -115,3 +115,9 @@ def test_reshape_follows_numpy(ac, sparse):
     for shape in [(7, -1), (-1, -1), (2.0, 60)]:
         with pytest.raises(InputError, match="shape"):
             A.reshape(shape)
+
+
+def test_the_transpose_of_a_very_wide_matrix_takes_no_memory_for_its_empty_rows(pair):
+    wide = sp.csr_array(([1.5], [2**33 - 1], [0, 1]), (1, 2**33))
+    tall = pair.send(wide).T.to_scipy()
+    assert (tall.shape, tall[2**33 - 1, 0]) == ((2**33, 1), 1.5)

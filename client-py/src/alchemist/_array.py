@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # NumPy prints an array in full up to this many values.
 _PRINTED_VALUES = 1000
+# Compressed rows take memory for each row, empty or not. This many are affordable.
+_SPARE_ROWS = 2**24
 
 _Result = TypeVar("_Result")
 
@@ -99,7 +101,10 @@ class Array:
         return values.T if self._transposed else values
 
     def to_scipy(self) -> "scipy.sparse.sparray":
-        """Fetch the entries: a matrix as a ``csr_array``, and another shape as a ``coo_array``."""
+        """Fetch the entries: a matrix as a ``csr_array``, and another shape as a ``coo_array``.
+
+        A transposed view with over 2**24 rows, and more rows than entries, is a ``csc_array``.
+        """
         import scipy.sparse
 
         self._check_live()
@@ -110,8 +115,10 @@ class Array:
             matrix = self._use(fetch_csr)
         else:
             matrix = scipy.sparse.csr_array(self._fetch_values().reshape(as_matrix(stored.shape)))
+        if self.ndim == 2 and self._transposed:
+            return matrix.T if len(self) > max(_SPARE_ROWS, matrix.nnz) else matrix.T.tocsr()
         if self.ndim == 2:
-            return matrix.T.tocsr() if self._transposed else matrix
+            return matrix
         array = matrix.tocoo().reshape(stored.shape)
         return array.T if self._transposed else array
 
