@@ -9,7 +9,13 @@ import pytest
 
 from harness import ROOT
 
-PAGES = ["README.md", "docs/linalg.md", "docs/python.md", "docs/spark.md", "docs/files.md"]
+PAGES = [
+    "README.md",
+    *(
+        f"docs/{name}.md"
+        for name in ["linalg", "python", "spark", "files", "sparse", "saved-arrays"]
+    ),
+]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 

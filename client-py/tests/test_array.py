@@ -1,6 +1,7 @@
 import copy
 import gc
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 from alchemist import Array, InputError, OutOfMemoryError
 from alchemist._history.graph import Hold
+from alchemist._history.snapshot import Snapshot
 from alchemist._transfer import Description
 from harness import memory_used, wait_until
 
@@ -31,6 +33,23 @@ def send_indexed(ac, positions, values, rows):
     commit = {"op": "commit", "array": "gaps", "shape": [rows, values.shape[1]]}
     stored = Description.parse(session.request(commit | {"receipts": receipts}))
     return Array._adopt(ac._recovery, Hold(session.hold(stored)))
+
+
+def test_a_snapshot_gives_back_any_kind_of_array(pair):
+    keyed = pd.DataFrame({"k": ["é", "", "c"], "n": [7, 5, 6], "x": [1.0, 0.0, 2.0]})
+    plain = [2.5, [True, False], np.ones((0, 3)), np.ones((3, 0)), np.ones((2, 3, 4), "f4")]
+    arrays = [
+        *map(pair.send, [*plain, np.arange(1_200_000)]),
+        *(pair.send(keyed, columns="x", id=key, sparse=key == "k") for key in "kn"),
+        pair.send(X, sparse=True),
+        send_indexed(pair, [9, 2, 5], X, 12),
+    ]
+    for array in arrays:
+        [lease] = array._use(Snapshot).run(pair._session, [])
+        again = Array._adopt(pair._recovery, Hold(lease))
+        assert replace(again._stored, id="") == replace(array._stored, id="", checksum=None)
+        assert_array_equal(again.to_numpy(), array.to_numpy(), strict=True)
+        assert_array_equal(again.keys, array.keys)
 
 
 def test_an_array_describes_itself(pair):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import alchemist
 from alchemist import AccessError, RecoveryWarning, ServerLostError
+from alchemist._link import Link
 
 X = np.random.default_rng(0).random((100_000, 4))
 
@@ -82,6 +84,26 @@ def test_one_forwarded_port_is_enough(start_server, tmp_path, monkeypatch, flags
         tunnel.write_file(certificate="0" * 64)
         with pytest.raises(AccessError, match="another certificate" if flags else "not use TLS"):
             alchemist.connect(tunnel.file)
+
+
+def test_one_link_that_ends_while_the_server_lives_changes_no_answer(server, monkeypatch):
+    send, due = Link.send, ["get"]
+
+    def send_and_end(link, header, *payload):
+        if header["op"] in due and due.pop():
+            link._socket.shutdown(socket.SHUT_RDWR)
+        send(link, header, *payload)
+
+    with server.connect(workers=1) as ac, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        A = ac.send(X)
+        with ac._session.links([None]) as [idle]:
+            idle._socket.shutdown(socket.SHUT_RDWR)
+        assert_array_equal(A, X)
+        assert not caught
+        monkeypatch.setattr(Link, "send", send_and_end)
+        assert_array_equal(A, X)
+        assert [warning.category for warning in caught] == [RecoveryWarning]
 
 
 def test_a_cut_link_is_a_loss_and_a_busy_server_is_not(supervised, probe_file, tmp_path):

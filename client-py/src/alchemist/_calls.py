@@ -7,6 +7,7 @@ from typing import Any
 from alchemist._arguments import Arguments, with_ids
 from alchemist._array import Array
 from alchemist._errors import LibraryError, ServerLostError
+from alchemist._history import witness
 from alchemist._history.graph import Step
 from alchemist._history.rebuild import cannot_rebuild
 from alchemist._link import Json, Link
@@ -130,6 +131,8 @@ class _Call(Step):
         if session.checksums and pure and self._paths:
             request["checksum"] = True
         if session.checksums and not pure:
+            for node in self.inputs:
+                witness.note_ancestors(session, node)
             session.ping()  # It has one chance, which a loss from before must not take.
         carriers: list[Link] = []
         with session.new_id() as request["id"], Waiting(session, name) as on_wait:

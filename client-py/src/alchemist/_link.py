@@ -53,7 +53,7 @@ class Link:
     if set, is called at least ten times a second during a wait, and may raise to end it. It can
     read `moved`, the bytes sent and received so far, and `progress`, the server's latest word on
     the request. `started` tells that the server has announced the start of the request, and
-    `silent` that it has shown no sign of life for `patience` seconds.
+    `cut` that the link has ended under it, or shown no sign of life for `patience` seconds.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Link:
         self.on_wait: Callable[[], None] | None = None
         self.moved = 0
         self.progress = 0.0
-        self.started = self.silent = False
+        self.started = self.cut = False
         self.patience = math.inf
         self._broken = False
         self._unanswered = 0
@@ -231,18 +231,21 @@ class Link:
                 if not _sockets.is_tick(error):
                     if error.errno is None:  # Raised by a signal handler, not by the socket.
                         raise
-                    self._fail(f"is lost ({error.strerror}); see its log")
+                    self._give_up(f"is lost ({error.strerror}); see its log")
             else:
                 if moved == 0:
-                    self._fail("closed the connection; see its log")
+                    self._give_up("closed the connection; see its log")
                 self.moved += moved
                 return moved
             # The heartbeats of a server that is too busy to read pile up behind a blocked write.
             waiting = _sockets.unread_bytes(self._socket)
             ticks, heard = (ticks + 1 if waiting == heard else 0), waiting
             if ticks * _sockets.TICK_SECONDS > self.patience:
-                self.silent = True
-                self._fail(f"has been silent for {self.patience:g} s")
+                self._give_up(f"has been silent for {self.patience:g} s")
+
+    def _give_up(self, what: str) -> NoReturn:
+        self.cut = not self._broken  # Else it was aborted from this side.
+        self._fail(what)
 
     def _fail(self, what: str) -> NoReturn:
         self._broken = True

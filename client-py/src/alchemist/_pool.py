@@ -39,6 +39,9 @@ class Pool:
         with self._lock:
             idle = self._idle[address]
             link = idle.pop() if idle else None
+        if link and link.ended():  # A proxy may drop an idle link.
+            link.close()
+            link = None
         link = link or self._open(address, rank)
         with self._lock:
             self._lent.add(link)

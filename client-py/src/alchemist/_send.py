@@ -8,7 +8,7 @@ import numpy as np
 
 from alchemist._array import Array
 from alchemist._column import Column, to_column
-from alchemist._errors import InputError
+from alchemist._errors import AlchemistError, InputError
 from alchemist._history.graph import Step
 from alchemist._loaded import is_instance
 from alchemist._recovery import Recovery
@@ -58,7 +58,12 @@ class _LocalSend(Step):
         return id(_memory_of(self._data))
 
     def run(self, session: Session, inputs: Sequence[Description]) -> list[Lease]:
-        sources = _sources(self._data, *self._choice)
+        try:
+            sources = _sources(self._data, *self._choice)
+        except Exception as error:
+            if not self.made or isinstance(error, AlchemistError | MemoryError):
+                raise
+            raise InputError(repr(error)) from None  # Such as a dataset whose file is now closed.
         self.weight = _weight(_memory_of(self._data), sources)
         leases: list[Lease] = []
         try:

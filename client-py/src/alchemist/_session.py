@@ -63,18 +63,18 @@ class Session:
         self._lifeline = lifeline
         self._pool = Pool(connection, lifeline.incarnation, self.handshake)
         self._ids = itertools.count(1)
-        self._pid = os.getpid()
+        self._forks = _forks
         self._closed = False
         self.reaper = Reaper(lambda ids: self._ask({"op": "free", "arrays": ids}))
 
     @property
     def is_inherited(self) -> bool:
-        return self._pid != os.getpid()
+        return self._forks != _forks
 
     @property
     def is_open(self) -> bool:
         """Whether the user has yet to close it. It may be lost."""
-        return not self._closed and self._pid == os.getpid()
+        return not self._closed and self._forks == _forks
 
     @property
     def is_lost(self) -> bool:
@@ -160,7 +160,7 @@ class Session:
                 for link in links:
                     self._pool.give_back(link)
         except AlchemistError as error:
-            if any(link.silent for link in links):
+            if any(link.cut for link in links):
                 self.lose(str(error))
             self.check_open()  # If another thread ended the session, that is the real cause.
             raise
@@ -205,3 +205,15 @@ class Session:
             if on_link:
                 on_link(link)
             return link.request({**header, "context": self.id})
+
+
+# How many forks led to this process. It is checked often, and costs no system call as an id would.
+_forks = 0
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+os.register_at_fork(after_in_child=_count_fork)

@@ -36,8 +36,8 @@ _BEFORE_FORGETTING = _Limit(steps=10_000, bytes=1 << 30, spared=4)
 
 # A review is due after this many steps, or as many as the last one found, so that its cost for each
 # step is constant. A source counts as a step for each `_BYTES_PER_STEP`.
-_REVIEW_STEPS = 256
-_BYTES_PER_STEP = 128 << 10
+_REVIEW_STEPS = 1024
+_BYTES_PER_STEP = 32 << 10
 
 
 class Bounds:
@@ -107,11 +107,12 @@ def _is_small(array: Description) -> bool:
 
 def _cut(session: Session, node: Node, steps: set[Step], charged: set[Step]) -> None:
     # What lies behind a saved copy is only a fallback, so it is the first to go.
-    for behind in [node, *(given for step in steps for given in step.inputs)]:
+    saved = [given for step in steps for given in step.inputs if given.saved]
+    for behind in [node, *saved]:
         if behind.saved and behind.step in steps:
             behind.start_from(behind.saved)
             behind.saved = None
-    if _limit(node).admits(ancestry(node, charged)):
+    if (saved or node.step not in steps) and _limit(node).admits(ancestry(node, charged)):
         return
     if not _is_small(node.stored):
         node.start_from(_Forgotten(node.stored))

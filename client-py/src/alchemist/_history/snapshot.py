@@ -23,9 +23,10 @@ class Snapshot(Step):
 
     def run(self, session: Session, inputs: Sequence[Description]) -> list[Lease]:
         [array] = self.made
-        begin = {"dtype": array.dtype.name, "keys": array.keys, "indexed": self._indexed}
         commit = {"shape": array.shape, "sparse": array.entries is not None}
-        return [upload_shares(session, begin, commit, self._shares, self.weight)]
+        begin = {"dtype": array.dtype.name, "shape": array.shape}
+        labels = {"keys": array.keys, "indexed": self._indexed}
+        return [upload_shares(session, {**begin, **labels}, commit, self._shares, self.weight)]
 
     def changed(self) -> str:
         return "the client's copy of it has changed; compute it again"

@@ -34,7 +34,7 @@ def note(session: Session, node: Node, values: NDArray[Any] | None = None) -> No
 
 
 def note_ancestors(session: Session, node: Node) -> None:
-    """For a node that will not be computed again: the factors behind it must stay as they are."""
+    """For a node whose values outlast its history: the factors behind it must stay as they are."""
     for step in ancestry(node):
         if len(step.made) > 1:
             for output in live_nodes(step.holds):
