@@ -1,0 +1,1 @@
+"""Many clients on one server, while ranks and clients are killed."""
