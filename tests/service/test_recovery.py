@@ -237,6 +237,8 @@ def test_factors_agree_with_each_other_and_with_those_that_have_left(ac, plugin,
     lib, swap = ac.register_library("replayed", plugin), tmp_path / "swap"
     unseen, fetched, saved, behind, written = (lib.either(X, -X, swap) for _ in range(5))
     fetched.first.to_numpy()
+    noise = lib.either(1e-17 * X, -1e-17 * X, swap)
+    noise.first.to_numpy()
     saved.first.save("first")
     (behind.first @ TURN).save("product")
     written.first.write(tmp_path / "first.npy")
@@ -248,6 +250,7 @@ def test_factors_agree_with_each_other_and_with_those_that_have_left(ac, plugin,
     assert_array_equal(unseen.second, X)
     swap.touch()
     assert_array_equal(saved.first, X)
+    assert_allclose(noise.second, 0, atol=1e-16)
     for factors in (fetched, saved, behind, written):
         with pytest.raises(ServerLostError, match=r"replayed\.either now gives other factors"):
             factors.second.to_numpy()

@@ -44,10 +44,12 @@ def note_ancestors(session: Session, node: Node) -> None:
 def agrees(session: Session, step: Step, made: Sequence[Description]) -> bool:
     for index, old in (step.witnesses or {}).items():
         # Rounding stays far below this, unless the factor itself is ill-determined.
-        tolerance = np.finfo(made[index].dtype).eps ** 0.25
-        scale = np.abs(old[np.isfinite(old)]).max(initial=0)
+        eps = np.finfo(made[index].dtype).eps
+        tolerance = eps**0.25 * np.abs(old[np.isfinite(old)]).max(initial=0)
+        # The first rows of a unit vector may hold nothing but rounding.
+        tolerance += eps**0.5 * _WEIGHTS.max()
         new = _trace(session, made[index], None)
-        if not np.allclose(new, old, rtol=0, atol=tolerance * scale, equal_nan=True):
+        if not np.allclose(new, old, rtol=0, atol=tolerance, equal_nan=True):
             return False
     return True
 
