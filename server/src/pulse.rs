@@ -9,7 +9,7 @@ use tokio::sync::watch;
 pub struct Pulse {
     /// As `library.routine`.
     pub routine: Option<String>,
-    /// Whether any routine has returned since the start.
+    /// Whether any call, send, save or load has succeeded since the start. Only rank 0 knows.
     pub has_served: bool,
 }
 
@@ -25,11 +25,12 @@ pub fn enter(routine: &str) -> Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        PULSE.send_replace(Pulse {
-            routine: None,
-            has_served: true,
-        });
+        PULSE.send_modify(|pulse| pulse.routine = None);
     }
+}
+
+pub fn note_service() {
+    PULSE.send_if_modified(|pulse| !std::mem::replace(&mut pulse.has_served, true));
 }
 
 pub fn routine() -> Option<String> {

@@ -118,7 +118,11 @@ def test_restarts_slow_down_and_end(supervised, launcher, tmp_path):
 def test_a_healthy_job_resets_the_limit_and_a_kill_names_its_routine(supervised, start_call):
     server = supervised(1, "--max-restarts=1", environment={"ALCHEMIST_LOG": "debug"})
     for kills in (1, 2, 3):
-        start_call(server, "facts").answer()
+        if kills == 2:
+            start_call(server, "facts").answer()
+        else:
+            with server.connect() as ac:
+                ac.send([1.0])
         start_call(server)
         wait_until(lambda n=kills: server.log().count("seen=probe.wait") == n)
         server.kill(0)

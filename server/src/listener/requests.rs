@@ -2,6 +2,7 @@
 
 use crate::coordinator::{Coordinator, Ending, Lifeline};
 use crate::error::Result;
+use crate::pulse;
 use crate::wire::{Header, Notices, Request};
 
 /// `None` is an answer with nothing to say. `contexts` are those that end with the link, and
@@ -12,7 +13,11 @@ pub async fn answer<'a>(
     notices: Notices,
     contexts: &mut Vec<Lifeline<'a>>,
 ) -> Result<Option<Header>> {
-    Ok(Some(match request {
+    let is_work = matches!(
+        request,
+        Request::Call(_) | Request::Commit(_) | Request::Save(_) | Request::Load(_)
+    );
+    let answer = match request {
         Request::Open { workers } => {
             let (lifeline, answer) = coordinator.open(workers)?;
             contexts.push(lifeline);
@@ -60,5 +65,9 @@ pub async fn answer<'a>(
         | Request::Watch => {
             unreachable!("answered by the worker")
         }
-    }))
+    };
+    if is_work {
+        pulse::note_service();
+    }
+    Ok(Some(answer))
 }

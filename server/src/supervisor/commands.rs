@@ -34,8 +34,8 @@ struct Flags {
     /// How many ranks [default: one for each of this host's cores, at most 16]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     workers: Option<u16>,
-    /// Give up after this many restarts in a row. A job that finishes a call, or lasts 10 s, ends
-    /// the row
+    /// Give up after this many restarts in a row. A job that completes a call, a send, a save or a
+    /// load, or lasts 10 s, ends the row
     #[arg(long, value_name = "N", default_value = "10")]
     max_restarts: u32,
     #[command(flatten)]

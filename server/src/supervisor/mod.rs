@@ -29,7 +29,7 @@ use dismissal::Dismissal;
 use job::Job;
 use launcher::Launcher;
 
-/// A job that has lasted this long, or in which a routine has returned, was healthy.
+/// A job that has lasted this long, or in which a client's work has succeeded, was healthy.
 const HEALTHY: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// Well within the time for which clients wait.

@@ -56,7 +56,7 @@ impl Watchers {
         Ok(watchers)
     }
 
-    /// Whether any routine has returned.
+    /// Whether any client's work has succeeded.
     pub fn has_served(&self) -> bool {
         self.has_served.load(Relaxed)
     }
@@ -80,6 +80,10 @@ async fn watch(mut link: Link, rank: usize, has_served: Arc<AtomicBool>) -> Faul
             tracing::debug!(worker = rank, seen = pulse.routine, "a routine runs");
         }
         routine = pulse.routine;
+        // Or a kill soon after the job's first work would hide that work.
+        if !has_served.load(Relaxed) {
+            continue;
+        }
         tokio::select! {
             () = sleep(REST) => {}
             () = link.reader.closed() => break,
