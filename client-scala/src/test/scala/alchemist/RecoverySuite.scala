@@ -116,6 +116,8 @@ class RecoverySuite extends SparkSuite {
       val impure = Seq.fill(2)(ac.run("probe", "impure", "text" -> file("open")).matrix("int64"))
       val factors = ac.run("probe", "fickle")
       factors.matrix("u").toLocalMatrix()
+      val written = ac.run("probe", "fickle")
+      written.matrix("u").write(file("u.npy"))
       impure(1).save("kept")
       buffer.values(4) += 1e-9
       ac.send(buffer).write(file("c.npy"), overwrite = true)
@@ -135,6 +137,7 @@ class RecoverySuite extends SparkSuite {
         impure(0).toLocalMatrix()
       )
       assertFails[ServerLostException]("other factors")(factors.matrix("v").toLocalMatrix())
+      assertFails[ServerLostException]("other factors")(written.matrix("v").toLocalMatrix())
       assert(impure(1).toLocalMatrix()(0, 1) == -2)
     }
   }

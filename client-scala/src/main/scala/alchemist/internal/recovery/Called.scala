@@ -62,8 +62,7 @@ private[recovery] final class Called(
           "alone" -> attempt.suspects(this),
           "checksum" -> (checksums && isPure && library.readsFiles(routine, arguments))
         )
-        attempt.inFlight = None
-        attempt.hasStarted = false
+        attempt.endCall()
         val outputs = Json.items(answer.path("outputs"))
         outputs -> outputs
           .flatMap(output => Option(output.path("value").get("array")))

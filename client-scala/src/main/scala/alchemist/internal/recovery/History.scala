@@ -48,6 +48,13 @@ private[recovery] final class History {
     }
   }
 
+  /** For an array that is not made again after a loss: all that it came from must agree with it. */
+  def observeHistory(node: Node, session: Session): Unit =
+    for (old <- Weight.history(node) if old.step.givesFactors; holds <- old.heldAgain()) {
+      try holds.in(session).foreach(observe(old, _))
+      finally holds.drop()
+    }
+
   /** Shortens the history of an array that is about to be used, if it has grown too heavy. */
   def bound(node: Node, lease: Lease): Unit = {
     val copies = Snapshot.suits(node.description)
@@ -81,7 +88,7 @@ private[recovery] final class History {
         catch {
           // Whoever uses the array itself is told why.
           case error: AlchemistException if !attempt.session.isLostAfter(error) =>
-            attempt.inFlight = None
+            attempt.endCall()
         } finally holds.drop()
       }
       streamsAreIn = attempt.session
@@ -89,7 +96,7 @@ private[recovery] final class History {
   }
 
   private def replaceByCopy(node: Node, lease: Lease): Unit = {
-    observe(node, lease)
+    observeHistory(node, lease.session)
     val copy = new Sent(Snapshot.of(lease), checksums = false, node.step.serial)
     copy.outputs = Seq(node.description.copy(checksum = None))
     copy.nodes = Seq(new WeakReference(node))

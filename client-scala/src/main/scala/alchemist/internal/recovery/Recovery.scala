@@ -69,7 +69,10 @@ private[alchemist] final class Recovery(
       )
       val step = new Called(sc, code, routine, encoded, arrays.map(_.node).toVector, recovers)
       val (outputs, leases) = using(arrays.toVector) { (attempt, inputs) =>
-        if (recovers) for ((node, lease) <- step.inputs.zip(inputs)) history.bound(node, lease)
+        for ((node, lease) <- step.inputs.zip(inputs) if recovers) {
+          history.bound(node, lease)
+          if (!step.isPure) history.observeHistory(node, attempt.session)
+        }
         step.answer(attempt, inputs)
       }
       val kept =
@@ -105,7 +108,7 @@ private[alchemist] final class Recovery(
 
     def write(attempt: Attempt) = StandIn.shown(sc, s"save $name") { cancellation =>
       val lease = leasesOf(attempt, Seq(array)).head
-      if (recovers) history.observe(array.node, lease)
+      if (recovers) history.observeHistory(array.node, attempt.session)
       wasSent = true
       val how =
         Seq[(String, Any)]("transposed" -> transposed, "overwrite" -> overwrite, "stamp" -> stamp)

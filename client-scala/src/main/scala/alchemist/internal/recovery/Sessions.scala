@@ -38,7 +38,12 @@ private[recovery] final class Attempt {
       throw new LibraryException(s"${call.name} crashed the server twice; see the server's log")
     }
     suspects += call
+    endCall()
+  }
+
+  def endCall(): Unit = {
     inFlight = None
+    hasStarted = false
   }
 }
 
