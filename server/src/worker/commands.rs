@@ -5,8 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc::Sender};
 
 use super::receive::off_the_sockets;
+use super::stretch::total_bytes;
 use super::{Work, Worker};
+use crate::store::Handle;
 use crate::wire::{Command, CommandId, Outcome, Report, Usage};
+
+/// An array this small is never in a file, so freeing it is not worth a change of thread.
+const SMALL_BYTES: u64 = 4 << 10;
 
 pub struct Commands<'a> {
     worker: &'a Worker,
@@ -32,6 +37,7 @@ impl<'a> Commands<'a> {
                 store.begin_upload(handle, spec);
                 worker.report(Report::Done(id, Outcome::Nothing));
             }
+            Command::Free(handle) if self.is_small(handle) => worker.free(handle),
             Command::Free(handle) => off_the_sockets(worker, || worker.free(handle)),
             Command::Usage(id) => {
                 let usage = Usage {
@@ -67,6 +73,11 @@ impl<'a> Commands<'a> {
             }
         }
         true
+    }
+
+    fn is_small(&self, handle: Handle) -> bool {
+        let array = self.worker.store.array(handle);
+        array.is_ok_and(|array| total_bytes(&array) <= SMALL_BYTES)
     }
 
     fn cancel_if(&self, chosen: impl Fn(CommandId) -> bool) {
