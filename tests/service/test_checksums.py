@@ -1,8 +1,12 @@
 """What a client needs of the server to repeat its work: checksums, labels and calls run alone."""
 
+import contextlib
+import struct
+
 import numpy as np
 import pytest
 
+from harness import wait_until
 from raw_client import Context, Link, RefusedError
 
 X = np.random.default_rng(0).normal(size=(30, 4)).round()
@@ -58,3 +62,24 @@ def test_a_label_finds_its_array_until_that_is_freed(server):
         context.request("close")
         with pytest.raises(RefusedError, match="closed"):
             context.request("ping")
+
+
+def test_a_call_that_waits_to_run_alone_is_not_started_by_a_crash(
+    start_server, probe_file, tmp_path
+):
+    server = start_server(2, "--library-dir", probe_file.parent)
+    files = {"started": {"string": f"{tmp_path}/a"}, "until": {"string": f"{tmp_path}/never"}}
+    call = {"id": "c", "library": "probe", "alone": True}
+    with Context(server, 1) as innocent, Context(server, 1) as guilty:
+        for context in [innocent, guilty]:
+            context.request("library", name="probe", path=str(probe_file))
+        guilty.send("call", context=guilty.id, routine="wait", arguments=files, **call)
+        assert guilty.receive() == {"started": {}}
+        wait_until((tmp_path / "a").exists)
+        innocent.send("call", context=innocent.id, routine="facts", **call)
+        with Link(server) as link:
+            link.ask("ping", context=innocent.id)
+        server.kill(1)
+        with contextlib.suppress(struct.error, ConnectionError):  # The launcher may be quicker.
+            while "error" not in (frame := innocent.receive()):
+                assert frame == {"alive": {}}

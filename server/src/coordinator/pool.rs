@@ -132,6 +132,10 @@ impl Pool {
             .send_modify(|current| _ = current.get_or_insert(ending));
     }
 
+    pub fn check_running(&self) -> Result<()> {
+        (*self.ending.borrow()).map_or(Ok(()), |ending| Err(ending.error()))
+    }
+
     pub async fn ended(&self) -> Ending {
         let ending = self
             .ending

@@ -46,7 +46,7 @@ impl Context {
         adopt: impl FnOnce(Outcome, Record) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let run = async {
-            let turns = self.take_turns(&errand).await;
+            let turns = self.take_turns(&errand).await?;
             let (context, (answer, answered)) = (self.clone(), oneshot::channel());
             tokio::spawn(async move {
                 let (mut answer, inputs) = (Some(answer), errand.inputs.clone());
@@ -68,17 +68,19 @@ impl Context {
         }
     }
 
-    async fn take_turns(&self, errand: &Errand) -> Vec<OwnedMutexGuard<()>> {
+    async fn take_turns(&self, errand: &Errand) -> Result<Vec<OwnedMutexGuard<()>>> {
         let (_waiting, mut turns) = (Waiting::new(&self.pool), Vec::new());
         for (rank, turn) in self.pool.turns.iter().enumerate() {
             if errand.alone || errand.group.ranks.binary_search(&rank).is_ok() {
                 turns.push(turn.clone().lock_owned().await);
             }
         }
+        // Turns also come free when a rank dies, and the next task must not be blamed for that.
+        self.pool.check_running()?;
         if let Some(notices) = errand.notices.as_ref().filter(|_| errand.alone) {
             notices.started().await;
         }
-        turns
+        Ok(turns)
     }
 
     /// Gives the first rank's outcome, or the error of the lowest rank that has one of its own.
