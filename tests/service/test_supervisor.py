@@ -103,6 +103,20 @@ def test_a_killed_supervisor_leaves_no_rank_even_a_suspended_one(supervised):
     wait_until(lambda: not server.processes(), 20)
 
 
+def test_orphans_may_tidy_up_but_not_stay(supervised, tmp_path):
+    launcher, draft = tmp_path / "mpirun", tmp_path / "draft"
+    launcher.write_text(
+        f"#!/bin/sh\n(while kill -0 $$; do sleep 0.05; done; rm {draft}; exec sleep 600) "
+        '>/dev/null 2>&1 &\nexec mpirun "$@"\n'
+    )
+    launcher.chmod(0o755)
+    draft.touch()
+    server = supervised(1, environment={"ALCHEMIST_MPIRUN": str(launcher)})
+    assert server.command("stop").returncode == 0
+    assert not draft.exists()
+    assert not server.processes()
+
+
 def test_restarts_slow_down_and_end(supervised, launcher, tmp_path):
     server = supervised(1, "--max-restarts=3", environment=launcher)
     (tmp_path / "broken").touch()

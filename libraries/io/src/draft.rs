@@ -16,7 +16,7 @@ const IDLE: Duration = Duration::from_secs(3600);
 pub struct Draft {
     pub path: PathBuf,
     sweeper: Option<Child>,
-    _locked: File,
+    locked: Option<File>,
 }
 
 impl Draft {
@@ -31,13 +31,14 @@ impl Draft {
         }
         let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let path = folder.join(format!("{prefix}{}-{time:x}", std::process::id()));
-        let file = File::create_new(&path)?;
-        lock(&file);
-        Ok(Self {
+        // The sweeper comes first, so that the file is never without one.
+        let mut draft = Self {
             sweeper: sweeper(&path).ok(),
             path,
-            _locked: file,
-        })
+            locked: None,
+        };
+        lock(draft.locked.insert(File::create_new(&draft.path)?));
+        Ok(draft)
     }
 }
 

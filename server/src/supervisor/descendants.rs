@@ -1,5 +1,6 @@
 //! Sees to it that no process of a job is left on this host, whatever its launcher does.
 
+use std::collections::HashMap;
 use std::fs;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,8 @@ use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use tokio::time::sleep;
 
+/// An orphan may be clearing up after its parent, as the one that removes a write's draft does.
+const TIDYING: Duration = Duration::from_secs(1);
 /// One that takes longer is stuck in a driver, or belongs to another user.
 const DYING: Duration = Duration::from_secs(10);
 
@@ -33,9 +36,10 @@ impl Descendants {
         }
     }
 
-    /// Kills and collects them, a generation at a time. Call it once the launcher is collected.
+    /// Collects them, a generation at a time, and kills those that do not end by themselves. Call
+    /// it once the launcher is collected.
     pub async fn sweep(&self) {
-        let began = Instant::now();
+        let (began, mut adopted) = (Instant::now(), HashMap::new());
         loop {
             let mut left = children();
             left.retain(|pid| !self.inherited.contains(pid));
@@ -45,7 +49,11 @@ impl Descendants {
             if began.elapsed() > DYING {
                 return tracing::warn!("cannot end the processes {left:?}");
             }
-            left.iter().for_each(|&pid| _ = kill(pid, Signal::SIGKILL));
+            for &pid in &left {
+                if adopted.entry(pid).or_insert_with(Instant::now).elapsed() > TIDYING {
+                    _ = kill(pid, Signal::SIGKILL);
+                }
+            }
             sleep(Duration::from_millis(5)).await;
             left.iter()
                 .for_each(|&pid| _ = waitpid(pid, Some(WaitPidFlag::WNOHANG)));
