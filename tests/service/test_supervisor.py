@@ -71,9 +71,12 @@ def test_each_crash_is_named_and_the_server_comes_back_the_same(supervised, star
     assert {event["rank"] for event in events(server)} == {0, "supervisor"}
 
 
-@pytest.mark.parametrize("how", ["SIGTERM", "SIGINT", "stop", "request"])
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGINT", "SIGHUP", "stop", "request"])
 def test_a_stop_is_clean(supervised, how):
-    server = supervised(2)
+    server = supervised(2, within=["env", "--default-signal=HUP"] if how == "SIGHUP" else ["nohup"])
+    if how != "SIGHUP":
+        server.process.send_signal(signal.SIGHUP)
+        assert server.status()
     if how == "stop":
         right = json.loads(server.connection_file.read_text())
         for wrong in ({"token": "wrong"}, {"certificate": "0" * 64}):

@@ -5,13 +5,12 @@ use std::sync::{Arc, mpsc::Sender};
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::sleep;
 
-use super::crash;
 use super::leader::Sockets;
 use super::supervision::{Fault, Note, is_supervised};
+use super::{crash, termination};
 use crate::coordinator::{Ending, Pool};
 use crate::listener::{self, Services};
 use crate::wire::{Address, Command, Done, Loss, Place, Process, Report};
@@ -46,21 +45,6 @@ async fn follow_out(worker: usize, loss: Loss) -> ! {
     }
     sleep(LAST_WORDS).await;
     exit(1)
-}
-
-/// Resolves on a signal that asks the process to end.
-pub fn termination() -> impl Future<Output = ()> {
-    let listen = |kind| signal(kind).expect("these signals can be caught");
-    let (mut term, mut interrupt) = (
-        listen(SignalKind::terminate()),
-        listen(SignalKind::interrupt()),
-    );
-    async move {
-        tokio::select! {
-            _ = term.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    }
 }
 
 pub struct Rank {

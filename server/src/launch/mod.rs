@@ -9,6 +9,7 @@ mod leader;
 mod lifetime;
 mod resources;
 mod serve;
+mod signals;
 mod storage;
 mod supervision;
 
@@ -16,7 +17,7 @@ pub use address::host_name;
 pub use claim::{check_unclaimed, supervisor_socket};
 pub use environment::set_thread_variables;
 pub use flags::ServeFlags;
-pub use lifetime::termination;
 pub use resources::{host_memory, usable_cores};
 pub use serve::{Owner, serve};
+pub use signals::termination;
 pub use supervision::{Fault, Handover, Note};
