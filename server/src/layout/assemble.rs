@@ -13,7 +13,9 @@ use super::labels::unique_keys;
 use super::storage::with_storage;
 use super::target::Target;
 use crate::error::Result;
-use crate::store::{Account, Array, Layout, Piece, RowMap, Shape, Upload, segments};
+use crate::store::{
+    Account, Array, KeyColumn, Layout, Piece, RowMap, Runs, Shape, Upload, segments,
+};
 use crate::team::Team;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -64,6 +66,10 @@ pub fn assemble(
     drop(unlisted);
     pieces.sort_by_key(|piece| piece.positions.iter().next().map(|run| run.start));
 
+    // The map copies all the positions, and joining the pieces copies the keys of one at a time.
+    let positions: u64 = pieces.iter().map(|piece| piece.positions.bytes()).sum();
+    let keys = pieces.iter().skip(1).flat_map(|piece| &piece.keys);
+    let copies = account.reserve(positions + keys.map(KeyColumn::bytes).max().unwrap_or(0))?;
     let Placed { mut map, sorted } = if spec.indexed {
         place_indexed(team, &pieces)?
     } else {
@@ -96,11 +102,16 @@ pub fn assemble(
     }
 
     let mut all = Piece::new(&spec, columns);
-    pieces.into_iter().try_for_each(|piece| all.append(piece))?;
-    let (panels, keys) = all.into_rows();
+    for mut piece in pieces {
+        piece.positions = Runs::default();
+        all.append(piece)?;
+    }
+    let (panels, keys, labels) = all.into_rows();
+    drop(copies);
     if let Some((spec, local)) = spec.keys.zip(keys) {
         map.keys = Some(unique_keys(team, account, spec, local, &map.positions)?);
     }
+    drop(labels);
     map.order = commit.order.clone();
     let (shape, map) = (
         commit.shape.with_rows(map.rows)?,

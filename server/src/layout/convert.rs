@@ -2,7 +2,7 @@
 
 use super::balance::{Weight, balance};
 use super::cast::cast;
-use super::entries::{self, Entry};
+use super::entries::{Entry, Reader};
 use super::redistribute::redistribute;
 use super::scatter::scatter;
 use super::storage::with_storage;
@@ -110,6 +110,8 @@ fn change_storage(
     if matches!(rows, Target::Rows(None)) {
         sparse = balance(team, account, sparse, Weight::Dense)?;
     }
+    // Even where it could spill, a dense copy is made only if it fits the budget.
+    account.check(sparse.panels.rows().saturating_mul(sparse.row_bytes()))?;
     let dense = with_storage(team, account, sparse, false, rows.is_contiguous())?;
     if cyclic {
         moved(team, account, &dense, false, target)
@@ -134,8 +136,10 @@ pub fn moved(
     };
     if source.is_sparse() {
         let turned = |entry: Entry| if transpose { entry.transposed() } else { entry };
-        let entries = entries::of(source, team.rank()).map(turned);
-        return scatter(team, account, entries, source.dtype, shape, target);
+        let reader = Reader::new(account);
+        let entries = reader.entries(source, team.rank()).map(turned);
+        let made = scatter(team, account, entries, source.dtype, shape, target);
+        return reader.finish(team, made);
     }
     let start = Start::for_copy_of(source);
     let mut result = granted(

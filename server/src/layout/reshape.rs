@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::convert::{Conversion, convert};
-use super::entries::{self, Entry};
+use super::entries::{Entry, Reader};
 use super::redistribute::pour;
 use super::scatter::scatter;
 use super::settle::settle;
@@ -41,7 +41,8 @@ pub fn reflow(team: &Team, account: &Account, array: &Array, shape: Shape) -> Re
     let (dtype, anywhere) = (array.dtype, Target::Rows(None));
     let result = if array.is_sparse() {
         let [from, to] = [&array.shape, &shape].map(|shape| u128::from(shape.columns()));
-        let entries = entries::of(array, team.rank()).map(|entry| {
+        let reader = Reader::new(account);
+        let entries = reader.entries(array, team.rank()).map(|entry| {
             let element = u128::from(entry.row) * from + u128::from(entry.column);
             let (row, column) = ((element / to) as u64, (element % to) as u64);
             Entry {
@@ -50,7 +51,10 @@ pub fn reflow(team: &Team, account: &Account, array: &Array, shape: Shape) -> Re
                 ..entry
             }
         });
-        scatter(team, account, entries, dtype, shape, &anywhere)?
+        reader.finish(
+            team,
+            scatter(team, account, entries, dtype, shape, &anywhere),
+        )?
     } else {
         let start = Start::for_copy_of(array);
         let mut result = granted(team, create(team, account, dtype, shape, &anywhere, start))?;

@@ -2,14 +2,18 @@
 //! is to dense ones.
 //!
 //! The entries go by twice, in bounded rounds: their rows, to be counted, and then all of each,
-//! straight to its place. So a rank needs room only for its result, and a count for each row.
+//! straight to its place. So a rank needs room only for its result, and a count for each row. On a
+//! worker that spills, the second pass is made for one window of the result at a time.
 
 mod deliver;
 
+use std::ops::Range;
+
 use self::deliver::{BATCH, deliver};
 use super::entries::Entry;
-use super::plan;
+use super::plan::{self, Owners};
 use super::target::{Target, granted};
+use super::window::Window;
 use crate::error::Result;
 use crate::store::{
     Account, Array, Draft, Dtype, Layout, Panels, RowMap, Shape, index_bytes, plain,
@@ -46,29 +50,55 @@ pub fn scatter(
             .iter()
             .for_each(|entry| counts[entry.row as usize] += 1);
     })?;
-    let drafts = drafts(account, dtype, columns, counts, target.is_contiguous());
-    drop(room);
-    let mut drafts = granted(team, drafts)?;
+    let bytes = Draft::bytes(dtype, columns, held.len(), counts.iter().sum());
+    // The first, so that a refusal states the whole size.
+    let (fits, panel_bytes) = match target.is_contiguous() {
+        true => (account.check(bytes), u64::MAX),
+        false => (account.check_array(bytes), account.panel_bytes()),
+    };
+    let is_windowed = account.spills() && !target.is_contiguous();
+    let window_bytes = if is_windowed {
+        Window::room(account)
+    } else {
+        u64::MAX
+    };
+    let weight = |count| Draft::bytes(dtype, columns, 1, count);
+    let windows: Vec<_> = cut(counts, 0..counts.len(), weight, window_bytes).collect();
+    let passes = match is_windowed {
+        true => team.max(windows.len().max(1) as u64)? as usize,
+        false => 1,
+    };
 
     widths[1..].copy_from_slice(&[index_bytes(columns), dtype.size() as usize]);
-    deliver(team, (&layout, &held), widths, entries, |batch| {
-        let mut places = [(0, 0); BATCH];
-        for i in 0..batch.len() {
-            let panel = drafts.partition_point(|(first, _)| *first <= batch[i].row) - 1;
-            places[i] = (panel, (batch[i].row - drafts[panel].0) as usize);
+    let (mut panels, mut room) = (Panels::default(), Some(room));
+    for pass in 0..passes {
+        let counts = plain::numbers::<u64>(room.as_ref().expect("it is kept").bytes());
+        let own = (windows.get(pass).cloned()).unwrap_or(counts.len()..counts.len());
+        let draft = |rows: Range<usize>| {
+            let draft = Draft::for_counts(account, dtype, columns, &counts[rows.clone()])?;
+            Ok((rows.start as u64, draft))
+        };
+        let drafts = fits.clone().and_then(|()| {
+            cut(counts, own.clone(), weight, panel_bytes)
+                .map(draft)
+                .collect()
+        });
+        room.take_if(|_| pass + 1 == passes);
+        let mut drafts: Vec<_> = granted(team, drafts)?;
+        let (to, receive) = ((&layout, &*held), |batch: &[Entry]| put(&mut drafts, batch));
+        match &layout {
+            Layout::Rows(map) if passes > 1 => {
+                let window = Window::new(team, map, own.start as u64..own.end as u64)?;
+                let owner = |row| Owners::Segments(&map.segments).of(row).0;
+                let is_due = |entry: &Entry| window.of(owner(entry.row)).contains(&entry.row);
+                deliver(team, to, widths, entries.clone().filter(is_due), receive)?;
+            }
+            _ => deliver(team, to, widths, entries.clone(), receive)?,
         }
-        for (panel, at) in &mut places[..batch.len()] {
-            *at = drafts[*panel].1.claim(*at);
-        }
-        for i in 0..batch.len() {
-            let (panel, at) = places[i];
-            drafts[panel].1.set(at, batch[i].column, batch[i].value);
-        }
-    })?;
-    let mut panels = Panels::default();
-    let sorted =
-        (drafts.into_iter()).try_for_each(|(_, draft)| draft.checked().map(|p| panels.push(p)));
-    granted(team, sorted)?;
+        let sorted =
+            (drafts.into_iter()).try_for_each(|(_, draft)| draft.checked().map(|p| panels.push(p)));
+        granted(team, sorted)?;
+    }
     let entries = match layout {
         Layout::Replicated => panels.entries(),
         _ => team.gather_one(panels.entries())?.iter().sum(),
@@ -127,30 +157,37 @@ fn balanced_map(
     Ok(RowMap::full(team.rank(), counts.enumerate()))
 }
 
-/// Room for rows of so many entries, as panels with the first local row of each.
-fn drafts(
-    account: &Account,
-    dtype: Dtype,
-    columns: u64,
-    mut counts: &[u64],
-    contiguous: bool,
-) -> Result<Vec<(u64, Draft)>> {
-    let bytes = |rows: usize, entries| Draft::bytes(dtype, columns, rows as u64, entries);
-    // So that a refusal states the whole size.
-    account.check(bytes(counts.len(), counts.iter().sum()))?;
-    let (mut drafts, mut first) = (Vec::new(), 0);
-    while !counts.is_empty() {
-        let mut size = 0;
-        let fitting = counts.iter().take_while(|&&count| {
-            size += bytes(1, count);
-            contiguous || size <= account.panel_bytes()
+/// Cuts `rows`, which have so many entries, into parts of at most `most` bytes or of one row.
+fn cut(
+    counts: &[u64],
+    mut rows: Range<usize>,
+    bytes: impl Fn(u64) -> u64,
+    most: u64,
+) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let (first, mut size) = (rows.next()?, 0);
+        let fitting = counts[first..rows.end].iter().take_while(|&&count| {
+            size += bytes(count);
+            size <= most
         });
-        let rows = fitting.count().max(1);
-        drafts.push((
-            first,
-            Draft::for_counts(account, dtype, columns, &counts[..rows])?,
-        ));
-        (first, counts) = (first + rows as u64, &counts[rows..]);
+        rows.start = first + fitting.count().max(1);
+        Some(first..rows.start)
+    })
+}
+
+/// Puts entries in their `drafts`, each of which comes with its first local row.
+#[inline]
+fn put(drafts: &mut [(u64, Draft)], batch: &[Entry]) {
+    let mut places = [(0, 0); BATCH];
+    for i in 0..batch.len() {
+        let panel = drafts.partition_point(|(first, _)| *first <= batch[i].row) - 1;
+        places[i] = (panel, (batch[i].row - drafts[panel].0) as usize);
     }
-    Ok(drafts)
+    for (panel, at) in &mut places[..batch.len()] {
+        *at = drafts[*panel].1.claim(*at);
+    }
+    for i in 0..batch.len() {
+        let (panel, at) = places[i];
+        drafts[panel].1.set(at, batch[i].column, batch[i].value);
+    }
 }

@@ -49,7 +49,9 @@ pub fn with_keys(
     );
     let mut map = RowMap::full(team.rank(), old.segments.iter().map(|s| (s.rank, s.count)));
     map.order = old.order.clone();
+    let copy = account.reserve(local.bytes())?;
     map.keys = Some(unique_keys(team, account, spec, local, &map.positions)?);
+    drop(copy);
     let keyed = array.relabelled(map.charged(account)?.into())?;
     if appended {
         balance(team, account, keyed, Weight::Stored)

@@ -21,7 +21,7 @@ pub fn with_storage(
         // So that a refusal states the whole size.
         let to_fill = array.panels.iter().filter(|panel| panel.pattern.is_some());
         let rows: u64 = to_fill.map(|panel| panel.rows).sum();
-        account.check(rows.saturating_mul(row_bytes))?;
+        account.check_array(rows.saturating_mul(row_bytes))?;
     }
     for panel in std::mem::take(&mut array.panels) {
         match (panel.csr(dtype), sparse) {

@@ -9,27 +9,36 @@ use super::plan::{self, EVERYWHERE};
 use super::target::granted;
 use super::tile::Sheet;
 use crate::error::Result;
-use crate::store::{Account, Intent, Layout, Pin, Reservation};
+use crate::store::{Account, Intent, Layout, RowMap};
 use crate::team::Team;
 
 /// What a run of rows takes in the lists and notices of its sender and of its receiver.
 const BYTES_FOR_A_RUN: u64 = 128;
 
-/// One pass of a redistribution.
-pub struct Window {
-    /// Of the rows that each rank takes. Empty if all take all.
-    positions: Vec<Range<u64>>,
-    _held: Option<(Pin, Reservation)>,
-}
+/// The positions of the rows that each rank takes in one pass.
+pub struct Window(Vec<Range<u64>>);
 
 impl Window {
-    pub const WHOLE: Self = Self {
-        positions: Vec::new(),
-        _held: None,
-    };
+    pub const WHOLE: Self = Self(Vec::new());
 
-    pub fn of(&self, part: usize) -> Range<u64> {
-        self.positions.get(part).cloned().unwrap_or(EVERYWHERE)
+    /// Collective. This rank takes its local `rows` of `map`.
+    pub fn new(team: &Team, map: &RowMap, rows: Range<u64>) -> Result<Self> {
+        let position = |row: u64| {
+            let rest = map.positions.slice(row..map.positions.len()).next();
+            rest.map_or(u64::MAX, |run| run.start)
+        };
+        let all = team.gather([rows.start, rows.end].map(position))?;
+        Ok(Self(all.iter().map(|ends| ends[0]..ends[1]).collect()))
+    }
+
+    /// The bytes that one may take. The rest of the budget is for reading the source.
+    pub fn room(account: &Account) -> u64 {
+        (account.free() / 2).max(account.panel_bytes())
+    }
+
+    #[inline]
+    pub fn of(&self, rank: usize) -> Range<u64> {
+        self.0.get(rank).cloned().unwrap_or(EVERYWHERE)
     }
 }
 
@@ -52,24 +61,15 @@ pub fn in_windows(
         rows.iter().count() as u64
     };
     let lists = BYTES_FOR_A_RUN * runs(source).max(runs(target));
-    let (rows, room) = (map.positions.len(), account.free() / 2);
-    let needed = (lists + target.bytes_to_pin()).div_ceil(room.max(account.panel_bytes()));
-    let passes = team.max(needed.max(1))?;
+    let needed = (lists + target.bytes_to_pin()).div_ceil(Window::room(account));
+    let (rows, passes) = (map.positions.len(), team.max(needed.max(1))?);
     let row_of = |pass: u64| (u128::from(rows) * u128::from(pass) / u128::from(passes)) as u64;
-    let position = |row: u64| {
-        let rest = map.positions.slice(row..rows).next();
-        rest.map_or(u64::MAX, |run| run.start)
-    };
     for number in 0..passes {
         let own = row_of(number)..row_of(number + 1);
-        let all = team.gather([own.start, own.end].map(position))?;
-        let held = (target.pin(account, own, Intent::Write))
+        let held = (target.pin(account, own.clone(), Intent::Write))
             .and_then(|pin| Ok((pin, account.reserve(lists / passes)?)));
-        let window = Window {
-            positions: all.iter().map(|ends| ends[0]..ends[1]).collect(),
-            _held: Some(granted(team, held)?),
-        };
-        granted(team, pass(&window))?;
+        let _held = granted(team, held)?;
+        granted(team, pass(&Window::new(team, map, own)?))?;
     }
     Ok(())
 }

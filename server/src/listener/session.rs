@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
                 let receive = self.receiver.put(&put, reader);
                 writer.attend(*patience, |_| receive).await?.map(Header::ok)
             }
-            Request::Get(get) => return worker::get(worker, &get, writer).await,
+            Request::Get(get) => return worker::get(worker, &get, *patience, writer).await,
             Request::Keep => {
                 self.receiver.keep();
                 None

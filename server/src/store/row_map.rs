@@ -97,7 +97,7 @@ impl RowMap {
 
     /// Charges to the budget what grows with the number of rows.
     pub fn charged(mut self, account: &Account) -> Result<Self> {
-        let gaps = if self.is_full() {
+        let gaps = if self.is_full() && self.positions.ascends() {
             0
         } else {
             self.positions.bytes()

@@ -80,9 +80,9 @@ impl Piece {
         self.panels.rows()
     }
 
-    /// The values and the keys. The budget is no longer charged for the labels.
-    pub fn into_rows(self) -> (Panels, Option<KeyColumn>) {
-        (self.panels, self.keys)
+    /// The values, the keys, and what the budget is charged for the labels.
+    pub fn into_rows(self) -> (Panels, Option<KeyColumn>, Vec<Reservation>) {
+        (self.panels, self.keys, self.labels)
     }
 
     pub fn append(&mut self, other: Self) -> Result<()> {
@@ -100,6 +100,10 @@ impl Piece {
             Input,
             "too many rows for 64-bit indices"
         );
+        if self.rows() == 0 && rows > 0 {
+            *self = other;
+            return Ok(());
+        }
         self.panels.extend(other.panels);
         self.positions
             .extend(other.positions.iter().map(|run| run.start..run.end()));

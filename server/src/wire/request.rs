@@ -165,7 +165,7 @@ pub struct Put {
     pub hold: bool,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Get {
     pub handle: Handle,
     pub start: u64,

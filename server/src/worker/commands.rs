@@ -4,7 +4,6 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc::Sender};
 
-use super::receive::off_the_sockets;
 use super::stretch::total_bytes;
 use super::{Work, Worker};
 use crate::store::Handle;
@@ -38,7 +37,7 @@ impl<'a> Commands<'a> {
                 worker.report(Report::Done(id, Outcome::Nothing));
             }
             Command::Free(handle) if self.is_small(handle) => worker.free(handle),
-            Command::Free(handle) => off_the_sockets(worker, || worker.free(handle)),
+            Command::Free(handle) => worker.on_disk_blocking(|| worker.free(handle)),
             Command::Usage(id) => {
                 let usage = Usage {
                     memory_used: store.budget.used(),

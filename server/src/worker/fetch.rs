@@ -8,11 +8,10 @@ use serde::Serialize;
 use tokio::io::AsyncWrite;
 
 use super::Worker;
-use super::receive::off_the_sockets;
 use crate::error::Result;
 use crate::store::{Account, Array, Buffer, Dtype, Intent, Panel, Pin};
 use crate::team::to_bytes;
-use crate::wire::{Fetched, Get, Header, Report, Writer};
+use crate::wire::{Fetched, Get, Header, Patience, Report, Writer};
 
 const BLOCK_BYTES: u64 = 4 << 20;
 /// Bounds a block's positions, keys and row ends, where rows are short.
@@ -46,21 +45,18 @@ struct Block {
 pub async fn get(
     worker: &Worker,
     get: &Get,
+    patience: Patience,
     writer: &mut Writer<impl AsyncWrite + Unpin>,
 ) -> Result<()> {
     let (began, owner) = (Instant::now(), worker.owners().get(&get.handle).copied());
     let (mut sent, mut bytes) = (0, 0);
     loop {
         let array = worker.store.array(get.handle)?;
-        let (account, stored_rows) = (
-            worker.store.budget.account_for_block("a fetch"),
-            array.stored_rows(),
-        );
-        let block = off_the_sockets(worker, || {
-            // If it was freed meanwhile, this deletes its files.
-            let array = array;
-            Block::next(worker, &account, &array, get, sent)
-        })?;
+        let account = worker.store.budget.account_for_block("a fetch");
+        let (rank, stored_rows, own, get) =
+            (worker.rank, array.stored_rows(), account.clone(), *get);
+        let next = worker.on_disk(move || Block::next(rank, &own, &array, &get, sent));
+        let block = writer.attend(patience, |_| next).await?;
         let parts = block.parts();
         let rest = writer.begin(&Header::ok(&block), &parts).await?;
         sent += block.rows;
@@ -93,19 +89,13 @@ pub async fn get(
 
 impl Block {
     /// What follows the `sent` rows of `get`.
-    fn next(
-        worker: &Worker,
-        account: &Account,
-        array: &Array,
-        get: &Get,
-        sent: u64,
-    ) -> Result<Self> {
+    fn next(rank: usize, account: &Account, array: &Array, get: &Get, sent: u64) -> Result<Self> {
         let (start, count) = (get.start, get.count);
         let map = array.row_map().expect("stored arrays are in rows");
         let first = map.local_row(start + sent, count - sent).ok_or_else(|| {
             error!(
                 Input,
-                "worker {} does not hold {count} stored rows from number {start}", worker.rank
+                "worker {rank} does not hold {count} stored rows from number {start}"
             )
         })?;
         let (panel, offset) = array.panels.at(first);

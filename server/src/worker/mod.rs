@@ -2,6 +2,7 @@
 
 mod checksum;
 mod commands;
+mod disk;
 mod executor;
 mod fetch;
 mod receive;

@@ -12,14 +12,6 @@ use crate::wire::{Put, Reader, Receipt, Report};
 /// Values are summed in parts of this size, while each is still in the cache.
 const CHECKSUM_STEP: usize = 256 << 10;
 
-/// Runs `work`, which may wait for the disk if the worker spills, without holding up other links.
-pub(super) fn off_the_sockets<T>(worker: &Worker, work: impl FnOnce() -> T) -> T {
-    match worker.store.budget.spills() {
-        true => tokio::task::block_in_place(work),
-        false => work(),
-    }
-}
-
 /// A staged piece that ends with its link. Dropping it drops its rows.
 struct Held<'a> {
     worker: &'a Worker,
@@ -28,13 +20,19 @@ struct Held<'a> {
     number: Option<u64>,
 }
 
+impl Held<'_> {
+    /// Its rows, unless they are kept or their upload is over.
+    fn take(&mut self) -> Option<Piece> {
+        let (store, number) = (&self.worker.store, self.number.take()?);
+        let found = store.with_upload(self.handle, |upload| upload.pieces.remove(&number));
+        found.ok()?
+    }
+}
+
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        if let Some(number) = self.number {
-            // An upload that is over has no pieces left to drop.
-            let store = &self.worker.store;
-            let piece = store.with_upload(self.handle, |upload| upload.pieces.remove(&number));
-            off_the_sockets(self.worker, || drop(piece));
+        if let Some(piece) = self.take() {
+            self.worker.on_disk_blocking(|| drop(piece));
         }
     }
 }
@@ -75,8 +73,14 @@ impl<'a> Receiver<'a> {
         put: &Put,
         reader: &mut Reader<impl AsyncRead + Unpin>,
     ) -> Result<Option<Receipt>> {
-        let piece = self.piece.take().unwrap_or_else(|| self.open(put));
-        let piece = async { piece?.extended(put, reader).await }.await;
+        let mut piece = self.piece.take().unwrap_or_else(|| self.open(put));
+        if let Ok(open) = &mut piece
+            && let Err(error) = open.extend(put, reader).await
+        {
+            let rows = open.held.take();
+            self.worker.on_disk(|| drop(rows)).await;
+            piece = Err(error);
+        }
         if put.last {
             let (receipt, mut held) = piece?.finish()?;
             if put.hold {
@@ -127,11 +131,11 @@ impl<'a> Open<'a> {
         found?.ok_or_else(store::upload_is_over)?
     }
 
-    async fn extended(
-        mut self,
+    async fn extend(
+        &mut self,
         put: &Put,
         reader: &mut Reader<impl AsyncRead + Unpin>,
-    ) -> Result<Self> {
+    ) -> Result<()> {
         let &Put {
             handle,
             rows,
@@ -168,16 +172,17 @@ impl<'a> Open<'a> {
 
         let worker = self.held.worker;
         let account = (worker.store.budget).account_for_block("the array being sent");
-        let room_for_labels = off_the_sockets(worker, || account.reserve(payload - bytes))?;
+        let own = account.clone();
+        let room_for_labels = worker.on_disk(move || own.reserve(payload - bytes)).await?;
         let panel = self.values(&account, put, bytes, reader).await?;
         let labels = reader.rest().await?;
         drop(room_for_labels);
-        let block = off_the_sockets(worker, || {
-            Piece::from_panel(&self.spec, &account, columns, panel, &labels)
-        })?;
+        let spec = self.spec.clone();
+        let block = move || Piece::from_panel(&spec, &account, columns, panel, &labels);
+        let block = worker.on_disk(block).await?;
         self.with_piece(|piece| piece.append(block))?;
         self.bytes += payload;
-        Ok(self)
+        Ok(())
     }
 
     /// Reads the first `bytes` of a block, straight into their final memory.
@@ -188,19 +193,19 @@ impl<'a> Open<'a> {
         bytes: u64,
         reader: &mut Reader<impl AsyncRead + Unpin>,
     ) -> Result<Panel> {
-        let (worker, dtype) = (self.held.worker, self.spec.dtype);
+        let (worker, dtype, account) = (self.held.worker, self.spec.dtype, account.clone());
+        let &Put { rows, columns, .. } = put;
         let Some(entries) = put.entries else {
-            let mut values = off_the_sockets(worker, || account.dirty_buffer(bytes))?;
+            let mut values = worker.on_disk(move || account.dirty_buffer(bytes)).await?;
             values.crc = Some(self.read(values.bytes_mut(), reader).await?);
-            return Ok(Panel::dense(put.rows, values));
+            return Ok(Panel::dense(rows, values));
         };
-        let mut draft = off_the_sockets(worker, || {
-            Draft::new(account, dtype, put.columns, put.rows, entries)
-        })?;
+        let draft = move || Draft::new(&account, dtype, columns, rows, entries);
+        let mut draft = worker.on_disk(draft).await?;
         for part in draft.parts() {
             self.read(part, reader).await?;
         }
-        off_the_sockets(worker, || draft.checked())
+        worker.on_disk(|| draft.checked()).await
     }
 
     /// Gives the CRC of what it read.

@@ -136,15 +136,15 @@ impl Slot {
         let (mut state, mut pin) = (self.state(), Pin::default());
         let spill = self.budget.spill.as_ref().expect("only then are pins kept");
         if state.charge.is_none() {
-            let (mut wanted, mut charge) = (state.bytes.clone(), None);
-            match account.reserve(footprint(wanted.end as u64)) {
-                Ok(granted) => charge = Some(granted),
-                Err(refusal) if intent == Intent::Read && state.is_in_file() => {
-                    let overdraft = spill.overdraw(part.len() as u64).ok_or(refusal)?;
-                    pin._overdrafts.push(overdraft);
-                    wanted = wanted.start + part.start..wanted.start + part.end;
-                }
-                Err(refusal) => return Err(refusal),
+            let (mut wanted, cost) = (state.bytes.clone(), footprint(state.bytes.end as u64));
+            let mut charge =
+                (self.budget.charge(cost)).or_else(|| spill.evict_for(account, cost).ok());
+            let may_overdraw = charge.is_none() && intent == Intent::Read && state.is_in_file();
+            if let Some(Some(overdraft)) = may_overdraw.then(|| spill.overdraw(part.len() as u64)) {
+                pin._overdrafts.push(overdraft);
+                wanted = wanted.start + part.start..wanted.start + part.end;
+            } else if charge.is_none() {
+                charge = Some(account.reserve(cost)?);
             }
             if state.is_in_file() {
                 let read = state.pages.read_in(wanted);

@@ -29,7 +29,7 @@ const MOST_IN_USE: u64 = 128 << 20;
 /// Of the mappings that the kernel allows a process, these are left to libraries and threads.
 const OTHER_MAPPINGS: u64 = 8192;
 /// How long a transfer waits for others to leave it room, and how often it looks.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const NAP: Duration = Duration::from_millis(2);
 
 #[derive(Debug, Default)]
@@ -177,7 +177,8 @@ impl Spill {
         }
     }
 
-    fn evict_for(&self, account: &Account, bytes: u64) -> Result<Reservation> {
+    /// As `reserve`, with no waiting for transfers.
+    pub fn evict_for(&self, account: &Account, bytes: u64) -> Result<Reservation> {
         let _alone = self.evicting.lock().unwrap_or_else(PoisonError::into_inner);
         let mut failure = None;
         loop {
