@@ -5,6 +5,8 @@ use std::ops::Range;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
 use alchemist_sdk::{ArrayMut, Part, Real, Result};
 
+use crate::budget;
+
 /// The most rows that a walk gives at once, which bounds the work between two chances to cancel.
 pub const STRIDE: usize = 2048;
 /// Rows that go through several steps together, so that they are read from memory once.
@@ -24,6 +26,30 @@ pub fn walk_mut<T: Real>(
     visit: impl FnMut(usize, ArrayViewMut2<T>) -> Result<()>,
 ) -> Result<()> {
     walk_range_mut(a, 0..a.info().local_rows, visit)
+}
+
+/// Shows `visit` all local panels in order, as many at a time as have `elements` and may be pinned
+/// together. Each comes with the local number of its first row.
+pub fn in_batches<T: Real>(
+    a: &Part<T>,
+    elements: usize,
+    mut visit: impl FnMut(&[(usize, ArrayView2<T>)]) -> Result<()>,
+) -> Result<()> {
+    let (mut row, end) = (0, a.info().local_rows);
+    let most = elements.min(budget::pinned::<T>(a.job()));
+    while row < end {
+        a.job().check_cancelled()?;
+        let (mut batch, first) = (Vec::new(), row);
+        while row < end && (row - first) * a.info().columns < most {
+            let panel = a.panel(row)?;
+            let rows = panel.view().nrows();
+            batch.push((row, panel));
+            row += rows;
+        }
+        let views = batch.iter().map(|(row, panel)| (*row, panel.view()));
+        visit(&views.collect::<Vec<_>>())?;
+    }
+    Ok(())
 }
 
 /// As `walk`, for two arrays whose rows lie in the same places.

@@ -11,6 +11,7 @@ use super::upright::ranges;
 use crate::long_sum::compensate;
 use crate::matrix::Matrix;
 use crate::native::Scalar;
+use crate::rows;
 use crate::together::share;
 
 /// Rows that are added in the plain way before the sum is compensated.
@@ -53,28 +54,10 @@ impl<'j, T: Scalar> Fused<'j, T> {
         let room = adjustment.map_or(1, |_| GROUP * a.shape().1);
         let mut scratch = Matrix::zeros(a.job(), (room, threads))?;
         self.sums.values.fill(T::zero());
-        let (mut batch, mut elements) = (Vec::new(), 0);
-        for panel in a.stored().panels() {
-            let panel = panel?;
-            elements += panel.view().len();
-            batch.push(panel);
-            if elements >= threads * ELEMENTS_FOR_A_THREAD {
-                self.add(
-                    batch.iter().map(|p| p.view()),
-                    image,
-                    adjustment,
-                    &mut scratch,
-                )?;
-                (batch, elements) = (Vec::new(), 0);
-                a.job().check_cancelled()?;
-            }
-        }
-        self.add(
-            batch.iter().map(|p| p.view()),
-            image,
-            adjustment,
-            &mut scratch,
-        )?;
+        rows::in_batches(a.stored(), threads * ELEMENTS_FOR_A_THREAD, |batch| {
+            let panels = batch.iter().map(|(_, panel)| panel.view());
+            self.add(panels, image, adjustment, &mut scratch)
+        })?;
         self.x.values.fill(T::zero());
         for part in self.sums.values.chunks(self.x.values.len()) {
             (self.x.values.iter_mut().zip(part)).for_each(|(y, &x)| *y += x);

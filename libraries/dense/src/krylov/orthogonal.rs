@@ -7,14 +7,15 @@
 use std::ops::Range;
 
 use alchemist_sdk::ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
-use alchemist_sdk::{ArrayMut, Error, Result};
+use alchemist_sdk::{ArrayMut, Error, Part, Result};
 
 use super::upright::ranges;
 use super::{Random, Space};
 use crate::long_sum::LongSum;
 use crate::matrix::Matrix;
 use crate::native::{Scalar, blas};
-use crate::operand::{overflow, safe_range, unit_scale};
+use crate::operand::{Operand, overflow, safe_range, unit_scale};
+use crate::qr::{self, Qr};
 use crate::rows;
 
 /// A round is the last if it starts this close to orthonormal, in the Frobenius norm of cosines.
@@ -30,13 +31,19 @@ const WIDEST_BLOCK: usize = 64;
 
 /// Collective. Replaces the columns of `x` from `first` on by vectors that are orthonormal, and
 /// orthogonal to those before, which must be orthonormal too. Gives the old in terms of all the new.
-pub fn orthonormalise<T: Scalar>(
-    space: &Space<T>,
-    x: &mut ArrayMut<T>,
+pub fn orthonormalise<'j, T: Scalar>(
+    space: &Space<'j, T>,
+    x: &mut ArrayMut<'j, T>,
     first: usize,
     random: &mut Random,
 ) -> Result<Array2<f64>> {
     let count = x.info().columns;
+    if first == 0 && must_stream(x)? {
+        let old = Operand::computed(std::mem::replace(x, space.zeros(0)?).freeze());
+        let Qr { q, r } = qr::tall(&old, true)?;
+        *x = q.expect("Q was asked for");
+        return Ok(r.panel(0)?.view().mapv(T::into));
+    }
     let mut r = Array2::zeros((count, count - first));
     with_pieces(x, |pieces| {
         for block in ranges(count - first, WIDEST_BLOCK) {
@@ -50,9 +57,9 @@ pub fn orthonormalise<T: Scalar>(
 }
 
 /// Collective. Replaces the columns of `x` from `first` on by random orthonormal vectors.
-pub fn complete<T: Scalar>(
-    space: &Space<T>,
-    x: &mut ArrayMut<T>,
+pub fn complete<'j, T: Scalar>(
+    space: &Space<'j, T>,
+    x: &mut ArrayMut<'j, T>,
     first: usize,
     random: &mut Random,
 ) -> Result<()> {
@@ -62,6 +69,17 @@ pub fn complete<T: Scalar>(
         Ok(())
     })?;
     orthonormalise(space, x, first, random).map(drop)
+}
+
+/// Collective. Whether `x` is too large to be pinned whole, and a copy of it can spill.
+fn must_stream<T>(x: &Part<T>) -> Result<bool> {
+    let (job, info) = (x.job(), x.info());
+    if info.rows * info.columns * size_of::<T>() <= job.panel_bytes() {
+        return Ok(false);
+    }
+    let bytes = (info.local_rows * info.columns * size_of::<T>()) as u64;
+    let fits = bytes <= job.memory_free() / 2 || job.array_room() <= job.memory_free();
+    Ok(!job.all(fits)?)
 }
 
 fn with_pieces<T: Scalar>(

@@ -11,6 +11,7 @@ use super::kernel::{self, BLOCK, GROUP, Product, Row, Rows};
 use crate::long_sum::compensate;
 use crate::matrix::Matrix;
 use crate::native::Scalar;
+use crate::rows;
 use crate::together::share;
 
 /// Columns whose rows of Aᵀ X stay in the cache while all the rows of A pass.
@@ -25,19 +26,17 @@ pub fn apply<T: Scalar>(a: &Upright<T>, x: ArrayView2<T>, mut y: ArrayViewMut2<T
     // For each thread, its sum, the part that is yet to be added to that, and its scratch.
     let room = 2 * length + adjustment.map_or(1, |_| GROUP * COLUMNS_IN_CACHE.min(n));
     let mut lanes = Matrix::<T>::zeros(job, (room, threads))?;
-    let pinned = a.matrix.stored().panels().collect::<Result<Vec<_>>>()?;
-    // Each panel, and the local number of its first row.
-    let (mut panels, mut first) = (Vec::new(), 0);
-    for panel in pinned.iter().map(|panel| panel.view()) {
-        let values = panel.to_slice().expect("row-major");
-        panels.push((Rows { values, stride: n }, first));
-        first += panel.nrows();
-    }
-    // One product, for the columns from `start` on, whose rows of Aᵀ X are `z`.
-    let multiply = |is_first: bool, start: usize, z: &mut [Row<T>], lane: &mut [T]| {
+    // One product with some panels, for the columns from `start` on, whose rows of Aᵀ X are `z`.
+    let multiply = |is_first: bool,
+                    panels: &[(usize, ArrayView2<T>)],
+                    start: usize,
+                    z: &mut [Row<T>],
+                    lane: &mut [T]| {
         let (sums, scratch) = lane.split_at_mut(2 * length);
         let (total, recent) = sums.split_at_mut(length);
-        for &(panel, first) in &panels {
+        for (first, panel) in panels {
+            let values = panel.to_slice().expect("row-major");
+            let panel = Rows { values, stride: n };
             let columns = start..start + z.len();
             adjusted(panel, columns, adjustment, scratch, |rows, a, source| {
                 let rows = first + rows.start..first + rows.end;
@@ -61,17 +60,19 @@ pub fn apply<T: Scalar>(a: &Upright<T>, x: ArrayView2<T>, mut y: ArrayViewMut2<T
         let mut tile = Matrix::<T>::zeros(job, (BLOCK, strip.len()))?;
         let each = strip.len().div_ceil(threads);
         for is_first in [true, false] {
-            let parts = tile.values.as_chunks_mut::<BLOCK>().0.chunks_mut(each);
-            let shares = (strip.start..)
-                .step_by(each)
-                .zip(parts)
-                .zip(lanes.values.chunks_mut(room));
-            share(shares, |((start, part), lane)| {
-                let starts = (start..).step_by(COLUMNS_IN_CACHE);
-                for (start, z) in starts.zip(part.chunks_mut(COLUMNS_IN_CACHE)) {
-                    multiply(is_first, start, z, lane);
-                }
-                Ok(())
+            rows::in_batches(a.matrix.stored(), usize::MAX, |panels| {
+                let parts = tile.values.as_chunks_mut::<BLOCK>().0.chunks_mut(each);
+                let shares = (strip.start..)
+                    .step_by(each)
+                    .zip(parts)
+                    .zip(lanes.values.chunks_mut(room));
+                share(shares, |((start, part), lane)| {
+                    let starts = (start..).step_by(COLUMNS_IN_CACHE);
+                    for (start, z) in starts.zip(part.chunks_mut(COLUMNS_IN_CACHE)) {
+                        multiply(is_first, panels, start, z, lane);
+                    }
+                    Ok(())
+                })
             })?;
             if is_first {
                 job.sum(&mut tile.values)?;

@@ -36,24 +36,24 @@ impl Product<'_> {
 impl Method {
     /// Collective.
     pub(super) fn pick<T>(job: &Job, product: &Product) -> Result<Self> {
-        let (room, ranks) = (budget::room::<T>(job)? as f64, job.ranks() as f64);
+        let ([room, in_rows], ranks) = (budget::rooms::<T>(job)?, job.ranks() as f64);
         let [m, k, n] = [product.m, product.k, product.n].map(|size| size as f64);
         let [a, b, c] = product.shares(job.ranks());
         let small = largest_copy(a + b + c);
         let tall = k * n + moved(m * k / ranks, product.a.transposed);
         let inner = m * n + moved(a, !product.a.transposed) + moved(b, product.b.transposed);
-        let tall_serves = k * n <= small && tall + c <= room;
-        let inner_serves = m * n <= small && inner + m * n + c <= room;
+        let tall_serves = k * n <= small.min(room) && tall + c <= in_rows;
+        let inner_serves = m * n <= small.min((room - c) / 2.0) && inner + m * n + c <= in_rows;
         match (tall_serves, inner_serves) {
             (true, true) if inner < tall => Ok(Self::Inner),
             (true, _) => Ok(Self::Tall),
             (false, true) => Ok(Self::Inner),
-            (false, false) => Self::pick_summa(job, product, room),
+            (false, false) => Self::pick_summa(job, product, [room, in_rows]),
         }
     }
 
     /// Collective. Rows cost no redistribution, but every rank receives all of B.
-    fn pick_summa(job: &Job, product: &Product, room: f64) -> Result<Self> {
+    fn pick_summa(job: &Job, product: &Product, [room, in_rows]: [f64; 2]) -> Result<Self> {
         let (left, ranks) = (product.a.array.info(), job.ranks() as f64);
         let mut most_rows = [left.local_rows as i64];
         if !product.a.transposed {
@@ -80,7 +80,7 @@ impl Method {
 
         let by_rows = match rows_memory.max(grid_memory) <= room {
             true => rows_cost <= grid_cost,
-            false => rows_memory <= grid_memory,
+            false => rows_memory <= grid_memory || (grid_memory > room && rows_memory <= in_rows),
         };
         Ok(if by_rows { Self::Rows } else { Self::Grid })
     }
@@ -94,8 +94,9 @@ pub(super) fn may_be_copied<T>(job: &Job, copied: &Info, kept: &Info) -> Result<
         size(kept.rows, kept.columns),
         size(kept.rows, copied.columns),
     );
-    let room = budget::room::<T>(job)? as f64;
-    Ok(copy == 0.0 || copy <= largest_copy((a + c) / ranks) && copy + c / ranks <= room)
+    let [room, in_rows] = budget::rooms::<T>(job)?;
+    let is_small = copy <= largest_copy((a + c) / ranks).min(room);
+    Ok(copy == 0.0 || is_small && copy + c / ranks <= in_rows)
 }
 
 fn largest_copy(shares: f64) -> f64 {

@@ -13,7 +13,7 @@ use super::Qr;
 use crate::matrix::{self, Matrix};
 use crate::native::{Scalar, lapack};
 use crate::operand::{Operand, overflow};
-use crate::rows;
+use crate::{budget, rows};
 
 /// A slab has from 4 to 32 rows for each column, and the stack is as many times shorter than A.
 /// Within that range, the slab and the stack are of one size, at which they take least memory.
@@ -53,22 +53,30 @@ fn level<'j, T: Scalar>(
     let mut totals = [slabs.iter().count() as i64, slabs.stack_rows() as i64];
     job.sum(&mut totals)?;
     let (is_last, stack_rows) = (totals[0] == 1, totals[1] as usize);
-    let own_rows = Layout::row_blocks(slabs.stack_rows());
+    // Stacks lie like arrays of no columns, and so in panels, which can spill.
+    let in_shares = |own| job.zeros::<T>(&[stack_rows, 0], Layout::row_blocks(own));
+    let as_made = in_shares(slabs.stack_rows())?;
 
     let mut q = with_q
         .then(|| job.zeros(&[a.info().rows, n], Layout::rows_of(a)))
         .transpose()?;
-    let mut stack = job.zeros(&[stack_rows, n], own_rows)?;
+    let mut stack = job.zeros(&[stack_rows, n], Layout::rows_of(&as_made))?;
     let factors = slabs.reduce(parts, scales, q.as_mut(), &mut stack)?;
     let above = if is_last {
         make_diagonal_non_negative(stack, with_q)?
     } else {
-        let layout = Layout::row_blocks(share_of_stack(job, stack_rows, n));
-        let moved = stack.freeze().convert(layout).shared::<T>()?;
+        let gathered = in_shares(share_of_stack(job, stack_rows, n))?;
+        let moved = stack
+            .freeze()
+            .convert(Layout::rows_of(&gathered))
+            .shared::<T>()?;
         level(&[&moved], None, with_q)?
     };
     if let (Some(q), Some(above)) = (&mut q, above.q) {
-        let above = above.freeze().convert(own_rows).shared::<T>()?;
+        let above = above
+            .freeze()
+            .convert(Layout::rows_of(&as_made))
+            .shared::<T>()?;
         slabs.expand(q, &factors, &above)?;
     }
     Ok(Qr { q, r: above.r })
@@ -85,20 +93,20 @@ fn share_of_stack(job: &Job, rows: usize, n: usize) -> usize {
 
 /// Collective. Factors a triangle that one rank holds as D R, where D is a diagonal of signs.
 fn make_diagonal_non_negative<T: Scalar>(mut r: ArrayMut<T>, with_q: bool) -> Result<Qr<T>> {
-    let mut d = r
-        .job()
-        .zeros(&r.info().shape, Layout::row_blocks(r.info().local_rows))?;
-    for (i, mut row) in r
-        .panel_mut(0)?
-        .view_mut()
-        .rows_mut()
-        .into_iter()
-        .enumerate()
-    {
-        let sign = row[i].signum();
-        row.slice_mut(s![i..]).map_inplace(|x| *x *= sign);
-        d.panel_mut(0)?.view_mut()[(i, i)] = sign;
-    }
+    let mut d = r.job().zeros(&r.info().shape, Layout::rows_of(&r))?;
+    let mut signs = Vec::new();
+    rows::walk_mut(&mut r, |start, mut rows| {
+        for (i, mut row) in (start..).zip(rows.rows_mut()) {
+            let sign = row[i].signum();
+            row.slice_mut(s![i..]).map_inplace(|x| *x *= sign);
+            signs.push(sign);
+        }
+        Ok(())
+    })?;
+    rows::walk_mut(&mut d, |start, mut rows| {
+        (0..rows.nrows()).for_each(|i| rows[(i, start + i)] = signs[start + i]);
+        Ok(())
+    })?;
     let (q, r) = (with_q.then_some(d), r.freeze());
     Ok(Qr { q, r })
 }
@@ -121,8 +129,11 @@ impl<'j> Slabs<'j> {
     fn of<T>(parts: &[&Part<'j, T>]) -> Self {
         let (job, rows) = (parts[0].job(), parts[0].info().local_rows);
         let columns: usize = parts.iter().map(|part| part.info().columns).sum();
+        // `expand` holds two slabs.
+        let affordable = budget::own_room::<T>(job) / (4 * columns * columns);
         let aspect = (rows / columns)
             .isqrt()
+            .min(affordable)
             .clamp(SLAB_ASPECTS.0, SLAB_ASPECTS.1);
         let height = (aspect * columns).max(LEAST_SLAB_ROWS).min(rows.max(1));
         Self {

@@ -39,6 +39,8 @@ pub fn factor<'j, T: Scalar>(a: &Operand<'j, T>, with_q: bool) -> Result<Qr<'j, 
     let reduction = |long: usize| 2.0 * (k as f64).powi(2) * (long as f64 - k as f64 / 3.0);
     let flops = reduction(m.max(n)) + if with_q { reduction(m) } else { 0.0 };
     job.note(method, flops);
+    let in_all = k as f64 * (n + usize::from(with_q) * m) as f64 + m as f64 * n as f64;
+    budget::require::<T>(job, method, (m, n), in_all)?;
     let layout = Layout::block_cyclic(grid);
 
     let scales = a.column_scales()?;

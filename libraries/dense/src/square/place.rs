@@ -48,6 +48,9 @@ impl Place {
     /// Collective. The place that should be fastest among those that fit. Notes the choice.
     pub fn choose<T>(job: &Job, method: &Method, cost: &Cost) -> Result<Self> {
         let (m, n) = cost.shape;
+        // Shared among ranks, a result is held twice while it moves back into rows.
+        let in_all = cost.held_alone.max(cost.moved) as f64;
+        budget::require::<T>(job, method.name, cost.shape, in_all)?;
         // A tie goes to more columns, which keeps more of the search for a pivot and of the swap
         // on one rank: LU of 4000² took 1.2 s on 1 × 2 and 2.1 s on 2 × 1.
         let (columns, rows) = cyclic::grid_shape(job.ranks(), n, m);

@@ -24,6 +24,7 @@ pub fn factor<'j, T: Scalar>(a: &Operand<'j, T>, k: usize, vectors: Vectors) -> 
     let (long, short) = (m as f64, n as f64);
     let flops =
         (4.0 * long - 4.0 / 3.0 * short) * short * short * if with_vectors { 3.0 } else { 1.0 };
+    budget::require::<T>(job, "the whole SVD", (m, n), needed as f64)?;
     let small = m * n <= MOST_GATHERED || (job.ranks() == 1 && i32::try_from(workspace).is_ok());
     if small && needed <= budget::room::<T>(job)? {
         job.note("SVD by LAPACK", flops);
