@@ -1,0 +1,93 @@
+"""An array of four times the memory budget: its truncated SVD, and the workers' resident memory."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import alchemist
+from alchemist import linalg, stats
+from benchmarks import processes
+from benchmarks.peers.launch import ONE_THREAD
+from benchmarks.problems import TOP, Matrix, decaying, gap, qr_error, svd_error
+from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
+from benchmarks.timing import best_of
+
+ROWS_A_WORKER, COLUMNS, TALL_COLUMNS = 32_768, 2048, 256
+# What a worker may hold beyond its budget.
+ALLOWANCE = 150_000_000
+
+
+def resident_peak(ac: alchemist.Context) -> int:
+    """The most that any worker has had in memory, mapped files included."""
+    texts = [Path(f"/proc/{worker['pid']}/status").read_text() for worker in ac.status()["workers"]]
+    return max(map(int, re.findall(r"VmHWM:\s*(\d+)", "".join(texts)))) << 10
+
+
+def svd(ac: alchemist.Context, a: Matrix) -> dict[str, Any]:
+    """Each run is on a freshly sent array, so it pays for whatever it spills."""
+    linalg.svd(ac.send(a[:1000]), k=TOP)
+    seconds, terms = best_of(partial(ac.send, a), partial(linalg.svd, k=TOP))
+    error = svd_error(a, *(term.to_numpy() for term in terms))
+    return {"seconds": seconds, "error": error, "resident": resident_peak(ac)}
+
+
+def others(ac: alchemist.Context, a: Matrix, file: Path) -> dict[str, Any]:
+    """Reads, factors, multiplies and fetches the same values as a tall matrix."""
+    start = time.perf_counter()
+    A, a = ac.read(file).reshape(-1, TALL_COLUMNS), a.reshape(-1, TALL_COLUMNS)
+    q, r = (factor.to_numpy() for factor in linalg.qr(A))
+    gram, cov = (A.T @ (A @ np.eye(TALL_COLUMNS))).to_numpy(), stats.cov(A).to_numpy()
+    seconds = time.perf_counter() - start
+    exact, mean = a.T @ a, a.mean(axis=0)
+    centred = (exact - len(a) * np.outer(mean, mean)) / (len(a) - 1)
+    error = max(qr_error(a, q, r), gap(gram, exact), gap(cov, centred))
+    return {"seconds": seconds, "error": error, "resident": resident_peak(ac)}
+
+
+def on_dask(file: Path, limit: int) -> Any:
+    command = [sys.executable, "-m", "benchmarks.peers.on_dask_cluster", str(file), str(limit)]
+    printed = subprocess.check_output(
+        command, cwd=processes.HERE.parent, env=os.environ | ONE_THREAD, text=True
+    )
+    return json.loads(printed.splitlines()[-1])
+
+
+def compare(divisor: int) -> Report:
+    ranks = processes.cores()
+    a = decaying(ranks * ROWS_A_WORKER // divisor // 256 * 256, COLUMNS)
+    budget = max(a.nbytes // ranks // 4, 16 << 20)
+    with processes.server(ranks) as file, alchemist.connect(file) as ac:
+        runs = {"SVD in memory": svd(ac, a)}
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(data := Path(folder, "a.npy"), a)
+        flags = [f"--memory={budget}", f"--state-dir={folder}/state", f"--data-dir={folder}"]
+        with processes.server(ranks, *flags) as file, alchemist.connect(file) as ac:
+            runs["SVD, spilled"] = svd(ac, a)
+            runs["Read, QR, products, cov"] = others(ac, a, data)
+        correct = all(run["error"] <= TOLERANCE for run in runs.values())
+        runs["Dask's svd_compressed"] = on_dask(data, budget + ALLOWANCE)
+    lines = [f"{len(a):,} x {COLUMNS:,}, with {megabytes(budget)} for each of {ranks} workers"]
+    lines += [
+        f"{name:<24}{run['seconds']:6.2f} s, error {run['error']:.1e}, "
+        f"{megabytes(run['resident'])} resident"
+        for name, run in runs.items()
+    ]
+    slowdown = runs["SVD, spilled"]["seconds"] / runs["SVD in memory"]["seconds"]
+    beyond = runs["Read, QR, products, cov"]["resident"] - budget
+    targets = [
+        Target("Time spilled over time in memory", slowdown, "at most", 2),
+        Target("Resident beyond the budget, over 150 MB", beyond / ALLOWANCE, "at most", 1),
+    ]
+    return Report(targets, correct, lines, {"budget": budget, "runs": runs})
+
+
+BENCHMARKS = [Benchmark("spill", "Rank-20 SVD at four times the memory budget", compare)]
