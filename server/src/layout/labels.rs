@@ -32,10 +32,13 @@ fn deal(
     let messages: Vec<_> = shares.into_iter().map(|runs| encode(&runs, keys)).collect();
     let (mut runs, mut rows) = (Vec::new(), 0);
     let mut column = keys.map(|keys| KeyColumn::new(keys.spec.key_type));
-    for message in team.exchange(&messages)? {
+    let received = team.exchange(&messages)?;
+    drop(messages);
+    for message in received {
         let (positions, block) = message[8..].split_at(16 * to_words(&message[..8])[0] as usize);
         let before = rows;
-        for &[start, len] in to_words(positions).as_chunks().0 {
+        for pair in positions.as_chunks().0.as_chunks::<2>().0 {
+            let [start, len] = pair.map(u64::from_le_bytes);
             runs.push(Run {
                 at: rows,
                 start,
@@ -50,10 +53,10 @@ fn deal(
     Ok((runs, column))
 }
 
-/// The bytes that `deal` and its caller hold for so many runs and bytes of keys: each in the
-/// shares, in a message on either side, and decoded.
+/// The bytes that `deal` and its caller hold for so many runs and bytes of keys: a run as a
+/// `Run` and in two messages, and a key in both messages and two columns.
 fn workspace(runs: u64, key_bytes: u64) -> u64 {
-    runs * (2 * size_of::<Run>() as u64 + 48) + 4 * key_bytes
+    runs * (size_of::<Run>() as u64 + 32) + 4 * key_bytes
 }
 
 /// The bytes that `spread` needs.
