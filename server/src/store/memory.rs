@@ -253,6 +253,9 @@ impl Reservation {
         let excess = self.bytes.saturating_sub(bytes);
         self.budget.used.fetch_sub(excess, Relaxed);
         self.bytes -= excess;
+        if let Some(spill) = &self.budget.spill {
+            spill.note_release(excess);
+        }
     }
 }
 

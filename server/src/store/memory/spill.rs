@@ -28,6 +28,8 @@ const OVERDRAFT: u64 = 32 << 20;
 const MOST_IN_USE: u64 = 128 << 20;
 /// Of the mappings that the kernel allows a process, these are left to libraries and threads.
 const OTHER_MAPPINGS: u64 = 8192;
+/// The heap is trimmed each time that this much has gone back to the budget.
+const TRIM_EVERY: u64 = 32 << 20;
 /// How long a transfer waits for others to leave it room, and how often it looks.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const NAP: Duration = Duration::from_millis(2);
@@ -67,6 +69,7 @@ pub struct Spill {
     /// Held while making room, so that nobody is refused what is about to come free. Its holder locks
     /// only slots that are in memory, and only the others are locked by those who wait for it.
     evicting: Mutex<()>,
+    released: AtomicU64,
     spilled: Tally,
     overdrawn: Tally,
     mappings: Tally,
@@ -86,6 +89,7 @@ impl Spill {
             folder,
             queue: Queue::new(MOST_IN_USE.min(limit / 2)).into(),
             evicting: Mutex::default(),
+            released: 0.into(),
             spilled: Tally::default(),
             overdrawn: Tally::default(),
             mappings: Tally::default(),
@@ -107,6 +111,17 @@ impl Spill {
         statvfs(&self.folder).map_or(0, |disk| {
             disk.blocks_available().saturating_mul(disk.fragment_size())
         })
+    }
+
+    /// The heap keeps the pages of freed keys and positions, while panels take their room again.
+    pub fn note_release(&self, bytes: u64) {
+        if self.released.fetch_add(bytes, Relaxed) % TRIM_EVERY + bytes >= TRIM_EVERY {
+            #[cfg(target_env = "gnu")]
+            // SAFETY: it has no precondition, and takes the heap's own locks.
+            unsafe {
+                libc::malloc_trim(0)
+            };
+        }
     }
 
     pub fn overdraw(&self, bytes: u64) -> Option<Share> {
