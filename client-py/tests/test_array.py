@@ -52,6 +52,12 @@ def test_a_snapshot_gives_back_any_kind_of_array(pair):
         assert_array_equal(again.keys, array.keys)
 
 
+def test_a_snapshot_keeps_the_pass_that_ordered_its_rows(pair):
+    snapshot = pair.send(X)._use(lambda session, a: Snapshot(session, replace(a, order="first")))
+    [lease] = snapshot.run(pair._session, [])
+    assert lease.stored.order == "first"
+
+
 def test_an_array_describes_itself(pair):
     A = pair.send(X)
     assert (A.shape, A.ndim, A.dtype, len(A)) == ((3, 2), 2, np.float64, 3)

@@ -36,11 +36,13 @@ class Description:
     entries: int | None
     # Of the contents, if it was asked for.
     checksum: str | None = None
+    # The pass over Spark's data that gave its rows their order.
+    order: str | None = None
 
     @classmethod
     def parse(cls, fields: Json) -> "Description":
         dtype, shape = np.dtype(fields["dtype"]), tuple(fields["shape"])
-        optional = fields.get("entries"), fields.get("checksum")
+        optional = fields.get("entries"), fields.get("checksum"), fields.get("order")
         return cls(fields["id"], dtype, shape, fields["stored_rows"], fields["keys"], *optional)
 
     def without_checksum(self) -> "Description":

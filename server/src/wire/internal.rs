@@ -155,6 +155,7 @@ impl Stored {
             stored_rows: map.stored_rows(),
             entries: array.entries,
             keys: map.keys.as_ref().map(|keys| keys.spec.clone()),
+            order: map.order.clone(),
             checksum,
         };
         Self {

@@ -218,6 +218,8 @@ pub struct ArrayFacts {
     pub entries: Option<u64>,
     pub keys: Option<KeySpec>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
 }
 

@@ -23,7 +23,7 @@ class Snapshot(Step):
 
     def run(self, session: Session, inputs: Sequence[Description]) -> list[Lease]:
         [array] = self.made
-        commit = {"shape": array.shape, "sparse": array.entries is not None}
+        commit = {"shape": array.shape, "sparse": array.entries is not None, "order": array.order}
         begin = {"dtype": array.dtype.name, "shape": array.shape}
         labels = {"keys": array.keys, "indexed": self._indexed}
         return [upload_shares(session, {**begin, **labels}, commit, self._shares, self.weight)]
