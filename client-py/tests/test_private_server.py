@@ -43,7 +43,7 @@ def test_it_has_the_workers_and_options_asked_for_and_ends_with_its_context(prob
     with alchemist.connect(workers=3, **options) as ac:
         workers = ac.status()["workers"]
         assert [worker["memory_limit"] for worker in workers] == [64 << 20] * 3
-        assert ac.register_library("anywhere", probe_path).shares(np.ones(3)) == (1, 1)
+        assert ac.register_library("anywhere", probe_path).shares(np.ones(300)) == (100, 100)
     assert not any(is_running(worker["pid"]) for worker in workers)
     assert descendants() <= before
 

@@ -173,7 +173,7 @@ def test_sparse_rows(ac):
 
 
 def test_a_routine_that_cannot_stream_says_what_it_needs(ac):
-    A = send(ac, np.eye(2900))
+    A = ac.send(np.eye(2900))
     with pytest.raises(alchemist.OutOfMemoryError, match=r"needs about \d+ MiB in all"):
         linalg.inv(A)
     with pytest.raises(alchemist.OutOfMemoryError, match=r"needs about \d+ MiB in all"):
