@@ -11,6 +11,7 @@ from pyspark import TaskContext
 
 from alchemist._errors import AlchemistError, OutOfMemoryError, ServerLostError, to_wire
 from alchemist._spark.arrow import cells
+from alchemist._spark.arrow.executor import Executor
 from alchemist._spark.arrow.pieces import Pieces
 from alchemist._spark.arrow.reader import Reader, StopError
 from alchemist._spark.arrow.remote import Links
@@ -21,7 +22,7 @@ def stage(plan: Plan, batches: Iterable[Any]) -> Iterator[Any]:
     """Yields one report, in JSON. What another attempt would only meet again is not raised."""
     task = TaskContext.get()
     assert task is not None
-    report = Report(task.partitionId())
+    report, executor = Report(task.partitionId()), Executor()
     with contextlib.closing(Links(plan.context)) as links, contextlib.ExitStack() as on_failure:
         outputs = [Pieces(links, target.id) for target in plan.targets]
         for output in outputs:
@@ -32,6 +33,7 @@ def stage(plan: Plan, batches: Iterable[Any]) -> Iterator[Any]:
                 for sources in reader.read(batch):
                     for output, source in zip(outputs, sources, strict=True):
                         output.put(source)
+            executor.check_running()  # Rows that it kept would take the retry's room.
             report.receipts = [output.finish() for output in outputs]
             on_failure.pop_all()
         except StopError:
