@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,8 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import alchemist
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE.parent / "client-scala/target/alchemist-spark4-programs.jar"
@@ -131,3 +134,9 @@ def measure(
 
 def prepended(folder: Path, variable: str) -> str:
     return os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+
+
+def resident(ac: alchemist.Context, field: str = "VmHWM") -> list[int]:
+    """Each rank's bytes in memory, mapped files included: at their peak, or now with VmRSS."""
+    paths = (Path(f"/proc/{worker['pid']}/status") for worker in ac.status()["workers"])
+    return [int(re.findall(rf"{field}:\s*(\d+)", path.read_text())[0]) << 10 for path in paths]

@@ -7,7 +7,6 @@ import itertools
 import mmap
 import multiprocessing
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -167,12 +166,6 @@ def fresh_contexts(folder: str) -> Iterator[Callable[[], alchemist.Context]]:
         yield fresh
 
 
-def resident_peaks(ac: alchemist.Context) -> list[int]:
-    """The most memory that each rank has had."""
-    paths = (Path(f"/proc/{worker['pid']}/status") for worker in ac.status()["workers"])
-    return [int(re.findall(r"VmHWM:\s*(\d+)", path.read_text())[0]) << 10 for path in paths]
-
-
 def peak_of_read(ac: alchemist.Context, path: Path) -> int:
     """How far a read takes the ranks and their children above the memory that they had."""
     ranks = [psutil.Process(worker["pid"]) for worker in ac.status()["workers"]]
@@ -188,7 +181,7 @@ def peak_of_read(ac: alchemist.Context, path: Path) -> int:
             with contextlib.suppress(psutil.Error):
                 children = max(children, of_children())
         reading.result()
-    return sum(resident_peaks(ac)) + children - idle
+    return sum(processes.resident(ac)) + children - idle
 
 
 def timed(work: Callable[[Path], Any], path: Path) -> tuple[float, Any]:

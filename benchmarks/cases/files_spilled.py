@@ -8,11 +8,10 @@ import numpy as np
 
 import alchemist
 from benchmarks import processes
-from benchmarks.cases.files import resident_peaks
+from benchmarks.cases.spill import ALLOWANCE
 from benchmarks.report import Benchmark, Report, Target, megabytes
 
 BUDGET = 64 << 20
-ALLOWANCE = 150_000_000
 COLUMNS = 200
 
 
@@ -33,7 +32,7 @@ def beyond_the_budget(divisor: int) -> Report:
                 correct &= np.array_equal(back.to_numpy(), a)
                 back.free()
                 path.unlink()
-            peak = max(resident_peaks(ac))
+            peak = max(processes.resident(ac))
     return Report(
         [Target("Resident over the budget plus 150 MB", peak / (budget + ALLOWANCE), "at most", 1)],
         correct,

@@ -1,8 +1,6 @@
 """How our own time and memory change with the threads, the ranks and the rows."""
 
-import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import alchemist
 from benchmarks import on_server, processes
@@ -35,20 +33,13 @@ def threads_against_ranks(divisor: int) -> Report:
     return Report(targets, correct, lines, {"jobs": jobs})
 
 
-def resident(pids: Sequence[int], field: str) -> int:
-    """The sum of a line of the processes' status."""
-    texts = (Path(f"/proc/{pid}/status").read_text() for pid in pids)
-    return sum(int(re.findall(rf"{field}:\s*(\d+)", text)[0]) << 10 for text in texts)
-
-
 def peak(name: str, inputs: Sequence[Matrix]) -> tuple[int, int, bool]:
     """A fresh server's peak above idle, the outputs' bytes, and whether they are right."""
     with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
-        pids = [worker["pid"] for worker in ac.status()["workers"]]
-        idle = resident(pids, "VmRSS")
+        idle = sum(processes.resident(ac, "VmRSS"))
         results = on_server.ROUTINES[name](*map(ac.send, inputs))
         outputs = [result.to_numpy() for result in results]
-        above = resident(pids, "VmHWM") - idle
+        above = sum(processes.resident(ac)) - idle
     correct = PROBLEMS[name].error(*inputs, *outputs) <= TOLERANCE
     return above, sum(a.nbytes for a in outputs), correct
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -26,18 +25,12 @@ ROWS_A_WORKER, COLUMNS, TALL_COLUMNS = 32_768, 2048, 256
 ALLOWANCE = 150_000_000
 
 
-def resident_peak(ac: alchemist.Context) -> int:
-    """The most that any worker has had in memory, mapped files included."""
-    texts = [Path(f"/proc/{worker['pid']}/status").read_text() for worker in ac.status()["workers"]]
-    return max(map(int, re.findall(r"VmHWM:\s*(\d+)", "".join(texts)))) << 10
-
-
 def svd(ac: alchemist.Context, a: Matrix) -> dict[str, Any]:
     """Each run is on a freshly sent array, so it pays for whatever it spills."""
     linalg.svd(ac.send(a[:1000]), k=TOP)
     seconds, terms = best_of(partial(ac.send, a), partial(linalg.svd, k=TOP))
     error = svd_error(a, *(term.to_numpy() for term in terms))
-    return {"seconds": seconds, "error": error, "resident": resident_peak(ac)}
+    return {"seconds": seconds, "error": error, "resident": max(processes.resident(ac))}
 
 
 def others(ac: alchemist.Context, a: Matrix, file: Path) -> dict[str, Any]:
@@ -50,7 +43,7 @@ def others(ac: alchemist.Context, a: Matrix, file: Path) -> dict[str, Any]:
     exact, mean = a.T @ a, a.mean(axis=0)
     centred = (exact - len(a) * np.outer(mean, mean)) / (len(a) - 1)
     error = max(qr_error(a, q, r), gap(gram, exact), gap(cov, centred))
-    return {"seconds": seconds, "error": error, "resident": resident_peak(ac)}
+    return {"seconds": seconds, "error": error, "resident": max(processes.resident(ac))}
 
 
 def on_dask(file: Path, limit: int) -> Any:
