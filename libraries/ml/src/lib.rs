@@ -1,0 +1,5 @@
+//! Models for Alchemist. Each fit runs on the ranks, in one call.
+
+alchemist_sdk::export!(alchemist_sdk::Library::new(
+    "The models behind alchemist.ml and Spark ML's stages."
+));
