@@ -1,5 +1,8 @@
 //! NumPy-style arrays for Alchemist.
 
+#[allow(dead_code, unused_imports)]
+mod kernel;
+
 alchemist_sdk::export!(alchemist_sdk::Library::new(
     "The operations behind alchemist.array."
 ));
