@@ -184,10 +184,6 @@ def peak_of_read(ac: alchemist.Context, path: Path) -> int:
     return sum(processes.resident(ac)) + children - idle
 
 
-def timed(work: Callable[[Path], Any], path: Path) -> tuple[float, Any]:
-    return best_of(lambda: path, work)
-
-
 def reading(case: Case, divisor: int) -> Report:
     a = decaying(case.shape[0] // divisor, case.shape[1])
     with tempfile.TemporaryDirectory() as folder, fresh_contexts(folder) as fresh:
@@ -198,7 +194,7 @@ def reading(case: Case, divisor: int) -> Report:
         size, peak = path.stat().st_size, peak_of_read(fresh(), path)
         ours, array = best_of(fresh, lambda ac: ac.read(path))
         correct = np.array_equal(array.to_numpy(), a)
-        peers = {name: timed(way, path)[0] for name, way in case.ways.items()}
+        peers = {name: best_of(lambda: path, way)[0] for name, way in case.ways.items()}
     times = {"Alchemist": ours} | peers
     return Report(
         [
@@ -227,7 +223,7 @@ def file_to_svd(divisor: int) -> Report:
         path = Path(folder, "a.h5")
         to_hdf5(path, a)
         os.sync()
-        runs = {"Alchemist": best_of(fresh, ours), "h5py and SciPy": timed(scipy, path)}
+        runs = {"Alchemist": best_of(fresh, ours), "h5py and SciPy": best_of(lambda: path, scipy)}
     times = {name: seconds for name, (seconds, _) in runs.items()}
     errors = {name: svd_error(a, *factors) for name, (_, factors) in runs.items()}
     return Report(

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from benchmarks.cases.files import PEAK_MEMORY, fresh_contexts, peak_of_read, timed
+from benchmarks.cases.files import PEAK_MEMORY, fresh_contexts, peak_of_read
 from benchmarks.report import Benchmark, Report, Target
 from benchmarks.timing import best_of
 
@@ -21,7 +21,7 @@ def coordinates(divisor: int) -> Report:
         scipy.io.mmwrite(path, entries)
         peak = peak_of_read(fresh(), path)
         ours, array = best_of(fresh, lambda ac: ac.read(path))
-        theirs, expected = timed(lambda path: scipy.io.mmread(path).tocsr(), path)
+        theirs, expected = best_of(lambda: path, lambda path: scipy.io.mmread(path).tocsr())
         correct = abs(array.to_scipy() - expected).max() < 1e-14
     size, times = 12 * expected.nnz + 8 * shape[0], {"Alchemist": ours, "SciPy": theirs}
     return Report(

@@ -14,6 +14,8 @@ from alchemist import linalg, stats
 from harness import Server, wait_until
 from raw_client import Context
 
+pytestmark = pytest.mark.all_cores
+
 WORKERS, BUDGET = 2, 16 << 20
 # Stricter than the 150 MB that is promised, which arrays this small could not exceed.
 GROWTH = BUDGET + (32 << 20)

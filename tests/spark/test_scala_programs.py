@@ -79,13 +79,21 @@ def test_a_benchmark_flags_each_peer_that_is_less_accurate(monkeypatch):
     assert found.correct
 
 
-def test_benchmarks_are_listed_and_give_checked_figures():
-    bench = [sys.executable, "-m", "benchmarks", "--json"]
-    listed = set(json.loads(output(*bench, "--list", cwd=ROOT)))
+def bench(*words):
+    return json.loads(output(sys.executable, "-m", "benchmarks", "--json", *words, cwd=ROOT))
+
+
+def test_benchmarks_are_listed_and_give_figures():
+    listed = set(bench("--list"))
     assert {"product", "qr", "svd", "memory", "pyspark", "transfer", "driver"} <= listed
-    svd, memory = json.loads(output(*bench, "--quick", "svd", "memory", cwd=ROOT))["benchmarks"]
+    (memory,) = bench("--quick", "memory")["benchmarks"]
+    assert all(array["accounted"] >= array["bytes"] for array in memory["arrays"])
+
+
+@pytest.mark.large
+def test_a_benchmark_from_spark_gives_checked_figures():
+    (svd,) = bench("--quick", "svd")["benchmarks"]
     assert svd["correct"]
     assert svd["targets"][0]["ratio"] == pytest.approx(
         svd["bars"]["MLlib"] / svd["alchemist"]["seconds"]
     )
-    assert all(array["accounted"] >= array["bytes"] for array in memory["arrays"])
