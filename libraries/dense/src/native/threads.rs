@@ -17,6 +17,14 @@ const SETTERS: [&CStr; 3] = [
     c"flexiblas_set_num_threads",
 ];
 
+static FOUND_SETTERS: LazyLock<Vec<extern "C" fn(c_int)>> = LazyLock::new(|| {
+    let found = SETTERS.into_iter().filter_map(find);
+    // SAFETY: this is the signature of each of `SETTERS`.
+    found
+        .map(|setter| unsafe { transmute::<*mut c_void, extern "C" fn(c_int)>(setter) })
+        .collect()
+});
+
 /// Less work than this, some tens of milliseconds, does not take the other ranks' cores. OpenBLAS's
 /// threads spin for about as long after their work, and would slow those ranks' next step.
 const LEAST_SOLO_FLOPS: usize = 1 << 30;
@@ -29,9 +37,7 @@ fn find(name: &CStr) -> Option<*mut c_void> {
 
 /// Lets BLAS use `threads` from now on.
 pub fn set(threads: usize) {
-    for setter in SETTERS.into_iter().filter_map(find) {
-        // SAFETY: this is the signature of each of `SETTERS`.
-        let setter = unsafe { transmute::<*mut c_void, extern "C" fn(c_int)>(setter) };
+    for setter in FOUND_SETTERS.iter() {
         setter(c_int::try_from(threads).unwrap_or(c_int::MAX));
     }
 }
@@ -95,7 +101,7 @@ pub fn diagnose() -> String {
     });
     lines += if serial {
         "warning: this OpenBLAS has no threads; install one that has, or run a worker a core"
-    } else if SETTERS.into_iter().any(|name| find(name).is_some()) {
+    } else if !FOUND_SETTERS.is_empty() {
         "BLAS threads: set for each call, from --threads"
     } else {
         "warning: --threads does not reach this BLAS; set its own variable, such as OMP_NUM_THREADS"
