@@ -15,7 +15,7 @@ macro_rules! in_real_type {
     };
 }
 
-mod budget;
+pub mod budget;
 mod cyclic;
 pub mod krylov;
 pub mod long_sum;

@@ -7,7 +7,7 @@ use crate::matrix::Matrix;
 
 /// Rows that are added in the plain way before `compensate` runs. That touches each element once,
 /// so at this spacing it costs under a hundredth of the product.
-const PLAIN_ROWS: usize = 4096;
+pub const PLAIN_ROWS: usize = 4096;
 
 /// Moves `recent` into `total`, and leaves in it what was lost to rounding: Kahan's summation.
 pub fn compensate<T: Real>(total: &mut [T], recent: &mut [T]) {

@@ -1,12 +1,8 @@
 //! Statistics for Alchemist. Columns are the variables, and only stored rows are observations.
-//!
-//! Sums are taken in `f64`, of values that are centred first, so a mean that dwarfs the spread
-//! costs no accuracy.
 
-mod columns;
+mod observations;
 mod pairs;
 mod pca;
-mod shifted;
 mod summary;
 
 alchemist_sdk::export!(

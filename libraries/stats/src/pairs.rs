@@ -1,15 +1,12 @@
 //! Statistics of each pair of columns. Each is the Gram matrix of some deviations, rescaled: mn²
 //! flops and one reduction where n × n is small, and else a distributed product of a centred copy.
 
-use alchemist_dense::long_sum::LongSum;
-use alchemist_dense::matrix::{self, Matrix};
-use alchemist_dense::native::{blas, threads};
-use alchemist_dense::{in_real_type, matmul, rows, sparse};
-use alchemist_sdk::ndarray::Axis;
-use alchemist_sdk::{Array, Error, Job, Layout, Level, Parameter, Part, Real, Result, Routine};
+use alchemist_dense::native::threads;
+use alchemist_dense::{in_real_type, matmul, matrix, rows, sparse};
+use alchemist_samples::{Deviations, Extremes, Shifted};
+use alchemist_sdk::{Array, Error, Job, Layout, Level, Parameter, Real, Result, Routine};
 
-use crate::columns::{self, Deviations, Extremes};
-use crate::shifted::Shifted;
+use crate::observations;
 
 #[derive(Clone, Copy)]
 enum Statistic {
@@ -32,21 +29,21 @@ pub fn cov_routine() -> Routine {
     let routine = Routine::new("cov", "The covariance c of each pair of columns.", run);
     routine
         .pure()
-        .parameter(columns::parameter())
+        .parameter(observations::parameter())
         .parameter(ddof.optional())
 }
 
 pub fn corrcoef_routine() -> Routine {
     let help = "Pearson's correlation r of each pair of columns. That of a constant column is NaN.";
     let routine = Routine::new("corrcoef", help, |job| run(job, Statistic::Correlation));
-    routine.pure().parameter(columns::parameter())
+    routine.pure().parameter(observations::parameter())
 }
 
 pub fn cosines_routine() -> Routine {
     let help = "The cosine c of the angle between each pair of columns. That of a zero column is 0. \
          It is sparse if a is.";
     let routine = Routine::new("cosines", help, |job| run(job, Statistic::Cosine));
-    routine.pure().parameter(columns::parameter())
+    routine.pure().parameter(observations::parameter())
 }
 
 fn run(job: &Job, statistic: Statistic) -> Result<()> {
@@ -72,12 +69,19 @@ fn measure<T: Real>(job: &Job, argument: &Array, statistic: Statistic) -> Result
             )));
         }
     };
-    let a = columns::observations::<T>(routine, argument, least)?;
-    let deviations = match statistic {
-        Statistic::Cosine => Deviations::from_zero(&a, &Extremes::of(&a)?)?,
-        _ => Deviations::from_mean(&a, &Extremes::of(&a)?)?,
+    let a = observations::of::<T>(routine, argument, least)?;
+    let (count, n, extremes) = (a.count(), a.features(), Extremes::of(&a)?);
+    let is_small = !a.is_sparse() && (n <= 1 || matmul::gram_is_small::<f64>(job, count, n)?);
+    let (deviations, small) = match (statistic, is_small) {
+        (Statistic::Cosine, _) => {
+            let deviations = Deviations::from_zero(&a, &extremes)?;
+            let gram = is_small.then(|| deviations.gram(&a)).transpose()?;
+            (deviations, gram)
+        }
+        (_, true) => Deviations::with_gram(&a, &extremes).map(|(d, gram)| (d, Some(gram)))?,
+        (_, false) => (Deviations::from_mean(&a, &extremes)?, None),
     };
-    let (Deviations { scale, squares, .. }, count) = (&deviations, a.info().rows);
+    let Deviations { scale, squares, .. } = &deviations;
     let finish =
         |i: usize, j: usize, product: f64| match (statistic, (squares[i] * squares[j]).sqrt()) {
             (Statistic::Covariance { ddof }, _) => {
@@ -93,17 +97,16 @@ fn measure<T: Real>(job: &Job, argument: &Array, statistic: Statistic) -> Result
             (_, norms) => (product / norms).clamp(-1.0, 1.0),
         };
 
-    let (mut centred, n) = (None, a.info().columns);
-    let mut shift = None;
+    let (mut centred, mut shift) = (None, None);
     let gram = if a.is_sparse() {
-        let shifted = Shifted::<f64>::of(&a, &deviations, |_| 1.0)?;
+        let shifted = Shifted::<f64>::of(&a.x, &deviations, |_| 1.0)?;
         shift = Some(shifted.shift);
         matmul::gram(centred.insert(shifted.stored.untyped()))?
-    } else if n <= 1 || matmul::gram_is_small::<f64>(job, count, n)? {
-        replicated_gram(&a, &deviations, &shape)?
+    } else if let Some(gram) = small {
+        matrix::replicated(job, &shape, gram.view())?
     } else {
         job.log(Level::Debug, "Gram matrix of a centred copy");
-        matmul::gram(centred.insert(deviations.copy_of(&a)?))?
+        matmul::gram(centred.insert(deviations.copy_of(&a.x)?))?
     };
     if gram.is_sparse() && matches!(statistic, Statistic::Cosine) {
         return job.output(output, &sparse::map_entries(&gram, finish)?);
@@ -124,27 +127,4 @@ fn measure<T: Real>(job: &Job, argument: &Array, statistic: Statistic) -> Result
         })?;
     }
     job.output(output, &result.freeze())
-}
-
-/// Collective. DᵀD, where D holds the deviations of `a`, with no copy of `a`.
-fn replicated_gram<'j, T: Real>(
-    a: &Part<'j, T>,
-    deviations: &Deviations,
-    shape: &[usize],
-) -> Result<Array<'j, f64>> {
-    let (job, n) = (a.job(), a.info().columns);
-    let height = rows::IN_CACHE * job.threads();
-    let mut scratch = Matrix::<f64>::zeros(job, (n, height.min(a.info().local_rows)))?;
-    let mut sum = LongSum::new(job, (n, n))?;
-    rows::walk(a, |start, rows| {
-        job.progress(start as f64 / a.info().local_rows as f64);
-        rows.axis_chunks_iter(Axis(0), height).try_for_each(|rows| {
-            let mut centred = scratch.reshaped(rows.t().dim()).reversed_axes();
-            deviations.write(rows, centred.view_mut());
-            blas::add_gram(centred.view(), sum.term(rows.nrows())?)
-        })
-    })?;
-    let mut sum = sum.finish()?;
-    matrix::mirror_upper(sum.view_mut());
-    matrix::replicated(job, shape, sum.view())
 }

@@ -8,9 +8,8 @@ use alchemist_dense::operand::{self, Operand};
 use alchemist_dense::{in_real_type, svd};
 use alchemist_sdk::{Array, Error, Job, Parameter, Real, Result, Routine};
 
-use crate::columns::{self, Deviations, Extremes, Rule};
-use crate::shifted::Shifted;
-use crate::summary::output;
+use crate::observations;
+use alchemist_samples::{Deviations, Extremes, Rule, Shifted, output};
 
 pub fn routine() -> Routine {
     let help = "The top k principal components, as rows, with the variance along each and its \
@@ -50,8 +49,8 @@ impl<T: Real> Centre<T> for Centring<'_> {
 }
 
 fn analyse<T: Scalar>(job: &Job, argument: &Array, k: usize) -> Result<()> {
-    let a = columns::observations::<T>("pca", argument, 2)?;
-    let (m, n) = (a.info().rows, a.info().columns);
+    let a = observations::of::<T>("pca", argument, 2)?;
+    let (m, n) = (a.count(), a.features());
     let extremes = Extremes::of(&a)?;
     if !extremes
         .min
@@ -76,10 +75,10 @@ fn analyse<T: Scalar>(job: &Job, argument: &Array, k: usize) -> Result<()> {
         factors: &factors,
     };
     let (s, components) = if a.is_sparse() {
-        let Shifted { stored, shift } = Shifted::<T>::of(&a, &deviations, |j| factors[j])?;
+        let Shifted { stored, shift } = Shifted::<T>::of(&a.x, &deviations, |j| factors[j])?;
         svd::leading(&Linear::shifted(&Operand::computed(stored), &shift), k)?
     } else {
-        svd::leading(&Linear::centred(&Operand::computed(a), &centring), k)?
+        svd::leading(&Linear::centred(&Operand::computed(a.x), &centring), k)?
     };
 
     let norms = (0..n).map(|j| deviations.squares[j].sqrt() * factors[j]);

@@ -1,9 +1,10 @@
-//! Statistics of each column by itself: four passes over the matrix.
+//! Statistics of each column by itself: three passes over the matrix.
 
 use alchemist_dense::in_real_type;
-use alchemist_sdk::{Array, Job, Layout, Real, Result, Routine};
+use alchemist_samples::{Deviations, Extremes, column_sums, output};
+use alchemist_sdk::{Array, Job, Real, Result, Routine};
 
-use crate::columns::{self, Deviations, Extremes};
+use crate::observations;
 
 pub fn routine() -> Routine {
     let help = "The count of rows, and each column's mean, variance, std, min, max, nonzeros, \
@@ -11,7 +12,7 @@ pub fn routine() -> Routine {
                 propagates.";
     Routine::new("summary", help, run)
         .pure()
-        .parameter(columns::parameter())
+        .parameter(observations::parameter())
 }
 
 fn run(job: &Job) -> Result<()> {
@@ -20,22 +21,19 @@ fn run(job: &Job) -> Result<()> {
 }
 
 fn summarise<T: Real>(job: &Job, argument: &Array) -> Result<()> {
-    let a = columns::observations::<T>("summary", argument, 1)?;
-    let (count, shape) = (a.info().rows, a.info().shape.get(1..).unwrap_or_default());
+    let a = observations::of::<T>("summary", argument, 1)?;
+    let (count, shape) = (a.count(), a.x.info().shape.get(1..).unwrap_or_default());
     let extremes = Extremes::of(&a)?;
     let deviations = Deviations::from_mean(&a, &extremes)?;
     let scale = &*extremes.scale;
-    let sizes = columns::sums(&a, |j, x| {
+    let sizes = column_sums(&a, |j, x| {
         [
             f64::from(x != 0.0),
             (x * scale[j]).abs(),
             (x * scale[j]).powi(2),
         ]
     })?;
-    let elements = count as f64 * a.info().columns as f64;
-    let elements = a.info().entries.map_or(elements, |entries| entries as f64);
-    job.note("corrected two-pass", 12.0 * elements);
-    let sizes = sizes.view();
+    job.note("corrected two-pass", 12.0 * a.entries());
     let scaled_variance = |j: usize| deviations.squares[j] / (count - 1).max(1) as f64;
 
     job.output("count", count as i64)?;
@@ -46,22 +44,9 @@ fn summarise<T: Real>(job: &Job, argument: &Array) -> Result<()> {
     output(job, "std", shape, |j| scaled_variance(j).sqrt() / scale[j])?;
     output(job, "min", shape, |j| extremes.min[j])?;
     output(job, "max", shape, |j| extremes.max[j])?;
-    output(job, "nonzeros", shape, |j| sizes[(0, j)] as i64)?;
-    output(job, "norm_l1", shape, |j| sizes[(1, j)] / scale[j])?;
-    output(job, "norm_l2", shape, |j| sizes[(2, j)].sqrt() / scale[j])
-}
-
-/// Collective. Outputs an array whose elements, in row-major order, every rank can tell.
-pub fn output<E: alchemist_sdk::Element>(
-    job: &Job,
-    name: &str,
-    shape: &[usize],
-    value: impl Fn(usize) -> E,
-) -> Result<()> {
-    let mut array = job.zeros(shape, Layout::row_blocks(0))?;
-    if array.info().local_rows > 0 {
-        let first = array.positions(0)?.start * array.info().columns;
-        (array.panel_mut(0)?.view_mut().iter_mut().zip(first..)).for_each(|(to, j)| *to = value(j));
-    }
-    job.output(name, &array.freeze())
+    output(job, "nonzeros", shape, |j| sizes[3 * j] as i64)?;
+    output(job, "norm_l1", shape, |j| sizes[3 * j + 1] / scale[j])?;
+    output(job, "norm_l2", shape, |j| {
+        sizes[3 * j + 2].sqrt() / scale[j]
+    })
 }

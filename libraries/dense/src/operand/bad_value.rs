@@ -2,7 +2,7 @@
 
 use alchemist_sdk::{Array, Error, Layout, Real, Result};
 
-use super::FACTOR;
+use super::{FACTOR, overflow};
 use crate::{rows, sparse};
 
 /// Collective. The error for the first NaN or infinity, in the order of the matrix's own rows.
@@ -17,6 +17,16 @@ pub fn name_first_bad_value_in<T: Real>(
     act: &str,
     is_read: impl Fn(usize, usize) -> bool,
 ) -> Result<Error> {
+    name_first_value::<T>(argument, act, &|i, j, _| is_read(i, j))
+}
+
+/// Collective. The same, for the first NaN or infinity that `is_bad` in its row and column. If there
+/// is none, what the caller saw was an overflow.
+pub fn name_first_value<T: Real>(
+    argument: &Array,
+    act: &str,
+    is_bad: &dyn Fn(usize, usize, T) -> bool,
+) -> Result<Error> {
     const NONE: (usize, usize, bool) = (i64::MAX as usize, 0, false);
     let stored = argument.convert(Layout::rows());
     let stored = stored.sparse(argument.is_sparse()).shared::<T>()?;
@@ -27,7 +37,7 @@ pub fn name_first_bad_value_in<T: Real>(
         } else {
             (i, j)
         };
-        if !x.is_finite() && is_read(i, j) {
+        if !x.is_finite() && is_bad(i, j, x) {
             first = first.min((i, j, x.is_nan()));
         }
     };
@@ -44,6 +54,9 @@ pub fn name_first_bad_value_in<T: Real>(
     }
     let mut row = [first.0 as i64];
     job.min(&mut row)?;
+    if row == [NONE.0 as i64] {
+        return Ok(overflow::<T>());
+    }
     let mut rest = [i64::MAX];
     if row == [first.0 as i64] {
         rest = [(first.1 as i64).saturating_mul(2) + i64::from(first.2)];

@@ -10,7 +10,7 @@ use std::ops::{Deref, Range, RangeInclusive};
 
 use alchemist_sdk::{Array, Buffer, Dtype, Error, Layout, Parameter, Real, Result};
 
-pub use self::bad_value::{name_first_bad_value, name_first_bad_value_in};
+pub use self::bad_value::{name_first_bad_value, name_first_bad_value_in, name_first_value};
 pub use self::magnitudes::magnitudes;
 use crate::{rows, sparse};
 

@@ -22,10 +22,10 @@ pub(crate) use self::compact::{Compact, Keep};
 pub(crate) use self::kept::Kept;
 pub(crate) use self::kernel::Scaled;
 pub use self::product::multiply;
-pub use self::reduce::{column_sums, inner};
+pub use self::reduce::inner;
 pub use self::sums::Sums;
 pub use self::thin::{BLOCK, Thin};
-pub use self::walk::{each_entry, each_run, walk};
+pub use self::walk::{cut, each_entry, each_run, walk, weight};
 
 /// Collective. Fails if `a` is sparse, and a dense copy in `T` would not fit. `task` needs one.
 pub fn require_dense_room<T, U>(a: &Part<U>, task: &str, advice: &str) -> Result<()> {

@@ -6,29 +6,6 @@ use super::sums::Sums;
 use super::walk::{walk, walk_range};
 use crate::matrix::Matrix;
 
-/// Collective. `width` sums for each column of `a`, as the columns of the result. `add` gets an
-/// entry's column, its value and that column's sums.
-pub fn column_sums<'j, T: Real>(
-    a: &Part<'j, T>,
-    width: usize,
-    add: impl Fn(usize, f64, &mut [f64]) + Sync,
-) -> Result<Matrix<'j, f64>> {
-    let mut result = Matrix::zeros(a.job(), (width, a.info().columns))?;
-    let mut sums = Sums::new(a, width)?;
-    sums.add(0..a.info().local_rows, |_, rows, sums| {
-        for entry in rows.entries() {
-            let j = rows.indices.get(entry);
-            add(
-                j,
-                rows.values[entry].into(),
-                &mut sums[j * width..][..width],
-            );
-        }
-    })?;
-    sums.finish(None, &mut result.values)?;
-    Ok(result)
-}
-
 /// Collective. BᵀA, for matrices whose rows lie in the same places, as a sum of outer products.
 pub fn inner<'j, T: Real>(b: &Part<T>, a: &Part<'j, T>) -> Result<Matrix<'j, T>> {
     let (job, width) = (a.job(), b.info().columns);

@@ -7,7 +7,7 @@
 use alchemist_dense::sparse::{map_rows, merge};
 use alchemist_sdk::{Array, Buffer, Part, Real, Result};
 
-use crate::columns::Deviations;
+use crate::Deviations;
 
 /// The matrix `stored` − 1 `shift`ᵀ.
 pub struct Shifted<'j, T> {
@@ -16,7 +16,8 @@ pub struct Shifted<'j, T> {
 }
 
 impl<'j, U: Real> Shifted<'j, U> {
-    /// Collective. The `deviations` of `a`, with each column multiplied by its `factor`.
+    /// Collective. The `deviations` of `a`, with each column multiplied by its `factor`. One whose
+    /// factor is 0 is zero, whatever it holds.
     pub fn of<T: Real>(
         a: &Part<'j, T>,
         deviations: &Deviations,
@@ -27,6 +28,7 @@ impl<'j, U: Real> Shifted<'j, U> {
         let (mut shift, mut full) = (a.job().buffer(a.info().columns)?, Vec::new());
         for (j, shift) in shift.iter_mut().enumerate() {
             match -deviation(j, T::zero()) {
+                _ if factor(j) == 0.0 => {}
                 centre if !centre.is_finite() => *shift = f64::NAN,
                 centre if count * centre * centre > deviations.squares[j] => full.push(j),
                 centre => *shift = centre * factor(j),
@@ -37,7 +39,14 @@ impl<'j, U: Real> Shifted<'j, U> {
             new.push(entries.map(|(j, x, is_full)| {
                 let x = x.unwrap_or_default();
                 let value = is_full.map_or(x.into() * deviations.scale[j], |()| deviation(j, x));
-                (j, U::of(value * factor(j)))
+                (
+                    j,
+                    U::of(if factor(j) == 0.0 {
+                        0.0
+                    } else {
+                        value * factor(j)
+                    }),
+                )
             }));
         })?;
         Ok(Self { stored, shift })

@@ -1,0 +1,16 @@
+"""scikit-learn's estimators, fitted and applied on the server.
+
+They take NumPy arrays, pandas tables and SciPy's sparse matrices, and then give NumPy arrays; or
+they take `Array`s, and give `Array`s with the same keys. With no open context, they connect as
+`alchemist.connect` does. A fitted model holds nothing on the server.
+"""
+
+import importlib.util
+
+if importlib.util.find_spec("sklearn") is None:
+    raise ModuleNotFoundError(
+        "alchemist.ml needs scikit-learn; install it with pip install 'alchemist-mpi[ml]'",
+        name="sklearn",
+    )
+
+__all__: list[str] = []

@@ -1,0 +1,47 @@
+//! The parameters and outputs that the models have in common.
+
+use alchemist_sdk::{Array, Buffer, Dtype, Error, Job, Layout, Parameter, Result};
+
+pub fn x_parameter() -> Parameter {
+    let help = "A row for each sample, and a column for each feature. Absent rows are left out.";
+    let dtypes = [Dtype::Float64, Dtype::Float32];
+    Parameter::array("x", help).dtypes(&dtypes).sparse()
+}
+
+pub fn weights_parameter() -> Parameter {
+    Parameter::array("weights", "One for each row of x, at least 0.").optional()
+}
+
+/// The optional integer argument `name`, which must be at least `least`.
+pub fn count(job: &Job, name: &str, least: usize) -> Result<Option<usize>> {
+    let checked = |value: i64| {
+        (usize::try_from(value).ok().filter(|&value| value >= least))
+            .ok_or_else(|| Error::input(format!("{name} is {value}, but must be at least {least}")))
+    };
+    job.argument::<Option<i64>>(name)?.map(checked).transpose()
+}
+
+/// Collective. The values of `array`, on every rank and in row-major order. It must have `shape`.
+pub fn whole<'j>(array: &Array<'j>, name: &str, shape: &[usize]) -> Result<Buffer<'j, f64>> {
+    if array.info().shape != shape {
+        return Err(Error::input(format!(
+            "{name} has shape {:?}, but must have {shape:?}",
+            array.info().shape
+        )));
+    }
+    let copy = array.convert(Layout::replicated()).shared::<f64>()?;
+    let mut values = array.job().buffer(shape.iter().product())?;
+    values.copy_from_slice(copy.panel(0)?.view().to_slice().expect("row-major"));
+    Ok(values)
+}
+
+/// Collective. As `whole`, for the optional argument `name`.
+pub fn small<'j>(job: &'j Job, name: &str, shape: &[usize]) -> Result<Option<Buffer<'j, f64>>> {
+    let argument: Option<Array> = job.argument(name)?;
+    argument.map(|array| whole(&array, name, shape)).transpose()
+}
+
+/// Collective. Outputs an array of `values`, which are row-major and the same on every rank.
+pub fn output(job: &Job, name: &str, shape: &[usize], values: &[f64]) -> Result<()> {
+    alchemist_samples::output(job, name, shape, |i| values[i])
+}
