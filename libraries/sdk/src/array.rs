@@ -232,13 +232,7 @@ impl<'j, T> Appender<'j, T> {
 impl Job {
     /// Collective. Makes an array of zeros.
     pub fn zeros<T: Element>(&self, shape: &[usize], layout: Layout) -> Result<ArrayMut<'_, T>> {
-        let ((ndim, shape), dtype, layout) = (raw_shape(shape)?, T::DTYPE as i32, &layout.raw);
-        // SAFETY: `shape` has at least `ndim` lengths, the layout borrows the array that it names,
-        // and the result is a new array of `T`.
-        unsafe {
-            self.made(|result| callback!(self, create, dtype, ndim, shape.as_ptr(), layout, result))
-        }
-        .map(ArrayMut)
+        self.create(T::DTYPE, shape, layout)
     }
 
     /// Runs a collective callback that gives an array.

@@ -7,8 +7,9 @@ use mpi::collective::SystemOperation;
 use mpi::datatype::PartitionMut;
 use mpi::request::{self, Request, Scope};
 use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{Communicator, CommunicatorCollectives, Root};
+use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
 
+use crate::buffer::Buffer;
 use crate::element::Element;
 use crate::error::{Error, Result, signed};
 use crate::job::Job;
@@ -24,6 +25,7 @@ enum Operation {
     Broadcast,
     Gather,
     Split,
+    Exchange,
 }
 
 impl Job {
@@ -52,6 +54,44 @@ impl Job {
     /// Collective. Replaces `values` by those of rank `root`.
     pub fn broadcast<T: Element>(&self, root: usize, values: &mut [T]) -> Result<()> {
         self.broadcast_among(&self.everyone, root, values)
+    }
+
+    /// Collective. Sends one message, of any length, to each rank, and gives the one from each.
+    pub fn exchange<T: Element>(&self, messages: &[impl AsRef<[T]>]) -> Result<Vec<Buffer<'_, T>>> {
+        if messages.len() != self.ranks() {
+            return Err(Error::library("exchange needs a message for each rank"));
+        }
+        let messages: Vec<&[T]> = messages.iter().map(AsRef::as_ref).collect();
+        let sent: Vec<u64> = messages.iter().map(|sent| sent.len() as u64).collect();
+        let (mut lengths, ranks) = (sent.clone(), &self.everyone);
+        self.agree()?;
+        require_match(ranks, Operation::Exchange, [T::DTYPE as i64, 0, 0])?;
+        request::scope(|scope| {
+            wait(ranks.immediate_all_to_all_into(scope, &sent[..], &mut lengths[..]))
+        });
+        let buffers = lengths.iter().map(|&length| self.buffer(length as usize));
+        let mut received = buffers.collect::<Result<Vec<_>>>()?;
+        self.agree()?;
+        received[self.rank()].copy_from_slice(messages[self.rank()]);
+        request::scope(|scope| {
+            let mut requests = Vec::new();
+            for (rank, (outgoing, incoming)) in messages.iter().zip(&mut received).enumerate() {
+                if rank != self.rank() {
+                    let peer = ranks.process_at_rank(rank as i32);
+                    let parts = incoming.chunks_mut(MESSAGE_LENGTH);
+                    requests.extend(parts.map(|part| peer.immediate_receive_into(scope, part)));
+                    let parts = outgoing.chunks(MESSAGE_LENGTH);
+                    requests.extend(parts.map(|part| peer.immediate_send(scope, part)));
+                }
+            }
+            requests.into_iter().for_each(wait);
+        });
+        Ok(received)
+    }
+
+    /// Collective. Every rank's `values`, in rank order. They may differ in length.
+    pub fn gather<T: Element>(&self, values: &[T]) -> Result<Vec<Buffer<'_, T>>> {
+        self.exchange(&vec![values; self.ranks()])
     }
 
     /// Collective. Joins the ranks that give the same `colour` in a team, in their order.

@@ -65,12 +65,19 @@ impl<'j> Conversion<'_, 'j> {
 
     /// Collective. Gives a read-only result, which shares the source's memory if nothing moves.
     pub fn shared<T: Element>(self) -> Result<Array<'j, T>> {
-        self.run().map(Array::from)
+        self.run(T::DTYPE as i32).map(Array::from)
+    }
+
+    /// Collective. As [`Self::shared`], in the source's element type.
+    pub fn untyped(self) -> Result<Array<'j>> {
+        let dtype = self.dtype;
+        self.run(dtype).map(Array::from)
     }
 
     /// Collective. Gives a copy that may be written.
     pub fn writable<T: Element>(self) -> Result<ArrayMut<'j, T>> {
-        self.with(abi::ALCHEMIST_WRITABLE, true).run().map(ArrayMut)
+        let copy = self.with(abi::ALCHEMIST_WRITABLE, true);
+        copy.run(T::DTYPE as i32).map(ArrayMut)
     }
 
     fn with(mut self, flag: i32, enable: bool) -> Self {
@@ -78,9 +85,10 @@ impl<'j> Conversion<'_, 'j> {
         self
     }
 
-    fn run<T: Element>(self) -> Result<Part<'j, T>> {
+    /// `T` is `Any`, or the type that `dtype` names.
+    fn run<T>(self, dtype: i32) -> Result<Part<'j, T>> {
         let (job, source, layout, flags) = (self.job, self.source, &self.layout.raw, self.flags);
-        let dtype = Some(T::DTYPE as i32)
+        let dtype = Some(dtype)
             .filter(|&wanted| wanted != self.dtype)
             .unwrap_or(0);
         // SAFETY: `self` borrows the source, the layout borrows the array that it names, and the

@@ -3,7 +3,7 @@
 use alchemist_abi as abi;
 
 /// An element type, as a value.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 #[repr(i32)]
 pub enum Dtype {
@@ -19,6 +19,15 @@ pub enum Dtype {
 
 impl Dtype {
     pub(crate) const ALL: [Self; 4] = [Self::Float64, Self::Float32, Self::Int64, Self::Bool];
+
+    /// The size of one element.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Float64 | Self::Int64 => 8,
+            Self::Float32 => 4,
+            Self::Bool => 1,
+        }
+    }
 }
 
 impl std::fmt::Display for Dtype {

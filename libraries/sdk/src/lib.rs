@@ -24,6 +24,7 @@ mod parameter;
 mod path;
 mod sparse;
 mod table;
+mod untyped;
 mod value;
 
 pub use array::{Appender, Array, ArrayMut, Info, Part};
@@ -42,6 +43,7 @@ pub use parameter::Parameter;
 pub use path::Access;
 pub use sparse::{Csr, Index, Indices, SparsePanel, SparsePanelMut};
 pub use table::{Library, Routine};
+pub use untyped::RawPanel;
 pub use value::{Argument, Output};
 
 #[doc(hidden)]

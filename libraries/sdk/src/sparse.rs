@@ -4,8 +4,6 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice;
 
-use alchemist_abi as abi;
-
 use crate::array::{ArrayMut, Part};
 use crate::element::Element;
 use crate::error::{Result, unsigned};
@@ -102,25 +100,14 @@ pub struct SparsePanel<'a, T> {
 impl<T> SparsePanel<'_, T> {
     /// The entries.
     pub fn view(&self) -> Csr<'_, T> {
-        let abi::alchemist_panel {
-            data,
+        let ((starts, indices), raw) = (self.pin.pattern(), &self.pin.raw);
+        // SAFETY: the pin keeps so many in place, aligned. The panel borrows its array, so nothing
+        // writes the values meanwhile.
+        let values = unsafe { slice::from_raw_parts(raw.data.cast(), unsigned(raw.entries)) };
+        Csr {
             starts,
             indices,
-            index_bytes,
-            ..
-        } = self.pin.raw;
-        let (rows, entries) = (self.pin.rows(), unsigned(self.pin.raw.entries));
-        // SAFETY: the pin keeps so many of each in place, aligned. The panel borrows its array, so
-        // nothing writes the values meanwhile.
-        unsafe {
-            Csr {
-                starts: slice::from_raw_parts(starts.cast(), rows + 1),
-                indices: match index_bytes {
-                    4 => Indices::Narrow(slice::from_raw_parts(indices.cast(), entries)),
-                    _ => Indices::Wide(slice::from_raw_parts(indices.cast(), entries)),
-                },
-                values: slice::from_raw_parts(data.cast(), entries),
-            }
+            values,
         }
     }
 }
