@@ -91,6 +91,11 @@ impl<'a> Block<'a> {
     }
 
     #[inline]
+    pub(super) fn address(&self) -> *const u8 {
+        self.data
+    }
+
+    #[inline]
     pub(super) fn is_scalar(&self) -> bool {
         self.is_scalar
     }

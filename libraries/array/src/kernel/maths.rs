@@ -9,6 +9,7 @@ use super::elementwise::Kernel;
 use super::libm::function;
 use super::loops::{map, map_pairs, zip};
 use super::number::Float;
+use super::vector::vectorised;
 
 /// Elements of the intermediate results that a composite function keeps on the stack.
 const STAGE: usize = 256;
@@ -31,7 +32,7 @@ pub fn find<T: Float>(op: &str) -> Option<Kernel> {
         "expm1" => library!(expm1, expm1f, x),
         "log" => library!(log, logf, x),
         "log2" => library!(log2, log2f, x),
-        "log10" => library!(log10, log10f, x),
+        "log10" => Kernel::new::<T>(1, log10::<T>),
         "log1p" => library!(log1p, log1pf, x),
         "cbrt" => library!(cbrt, cbrtf, x),
         "sin" => library!(sin, sinf, x),
@@ -55,6 +56,27 @@ pub fn find<T: Float>(op: &str) -> Option<Kernel> {
         "logaddexp2" => Kernel::new::<T>(2, log_add_exp::<T, true>),
         _ => return None,
     })
+}
+
+/// The vector form is a unit off at some powers of ten, and `floor(log10(x))` would miscount digits.
+fn log10<T: Float>(operands: &[Block], mut out: BlockMut) -> Result<()> {
+    match T::DTYPE {
+        Dtype::Float64 => function!(log10(x): f64).run(operands, out.reborrow()),
+        _ => function!(log10f(x): f32).run(operands, out.reborrow()),
+    }
+    let (values, out) = (operands[0].values::<T>(), out.values::<T>());
+    let tolerance = T::of(4.0) * T::epsilon();
+    vectorised(
+        #[inline(always)]
+        || {
+            for (out, x) in out.iter_mut().zip(values) {
+                if (*out - out.rint()).abs() < tolerance * out.abs() {
+                    *out = x.log10();
+                }
+            }
+        },
+    );
+    Ok(())
 }
 
 /// Takes NumPy's short cuts for a scalar exponent. They show: -∞ to the power 0.5 is then NaN.

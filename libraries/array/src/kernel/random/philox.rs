@@ -1,8 +1,6 @@
 //! Philox4x32-10, of Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3"
 //! (2011): a keyed bijection of 128-bit counters.
 
-use crate::kernel::vector::vectorised;
-
 const ROUNDS: usize = 10;
 const MULTIPLIERS: [u64; 2] = [0xD251_1F53, 0xCD9E_8D57];
 const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
@@ -29,7 +27,7 @@ impl Philox {
     }
 
     /// Each 32-bit word sits in 64 bits, whose upper half is ignored. That is the form in which
-    /// vector units multiply, so a loop of these needs no shuffles.
+    /// vector units multiply.
     #[inline(always)]
     pub fn at(&self, counter: u64) -> [u64; 2] {
         let mut x = [counter, counter >> 32, self.stream, self.stream >> 32];
@@ -47,15 +45,69 @@ impl Philox {
     }
 
     pub fn fill(&self, counters: &[u64], out: &mut [[u64; 2]]) {
-        vectorised(
-            #[inline(always)]
-            || {
-                let this = *self;
-                for (out, &counter) in out.iter_mut().zip(counters) {
-                    *out = this.at(counter);
+        #[cfg(target_arch = "x86_64")]
+        let (counters, out) = if crate::kernel::vector::has_avx2() {
+            // SAFETY: the processor has the features that the function was compiled for.
+            let done = unsafe { self.fill_avx2(counters, out) };
+            (&counters[done..], &mut out[done..])
+        } else {
+            (counters, out)
+        };
+        for (out, &counter) in out.iter_mut().zip(counters) {
+            *out = self.at(counter);
+        }
+    }
+
+    /// As `at`, on whole groups of counters. Returns how many counters that was.
+    ///
+    /// The compiler's own vector loop takes one register of counters at a time, and so waits on
+    /// each product: it is half as fast.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn fill_avx2(&self, counters: &[u64], out: &mut [[u64; 2]]) -> usize {
+        use std::arch::x86_64::*;
+        const GROUP: usize = 8;
+
+        let splat = |word: u64| _mm256_set1_epi64x(word as i64);
+        let high = |x| _mm256_shuffle_epi32::<0b11_11_01_01>(x);
+        let xor = |a, b, c| _mm256_xor_si256(a, _mm256_xor_si256(b, c));
+        let join =
+            |low, high| _mm256_blend_epi32::<0b1010_1010>(low, _mm256_slli_epi64::<32>(high));
+        let (multipliers, stream) = (
+            [splat(MULTIPLIERS[0]), splat(MULTIPLIERS[1])],
+            splat(self.stream),
+        );
+        let groups = counters.as_chunks::<GROUP>().0;
+        for (out, counters) in out.as_chunks_mut::<GROUP>().0.iter_mut().zip(groups) {
+            let mut states = [[stream, stream, stream, high(stream)]; GROUP / 4];
+            for (x, four) in states.iter_mut().zip(counters.as_chunks::<4>().0) {
+                // SAFETY: four words fill a register.
+                let four = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
+                // The unpacking below swaps the middle two back.
+                x[0] = _mm256_permute4x64_epi64::<0b11_01_10_00>(four);
+                x[1] = high(x[0]);
+            }
+            for key in &self.round_keys {
+                let key = [splat(key[0]), splat(key[1])];
+                for x in &mut states {
+                    let first = _mm256_mul_epu32(x[0], multipliers[0]);
+                    let second = _mm256_mul_epu32(x[2], multipliers[1]);
+                    *x = [
+                        xor(high(second), x[1], key[0]),
+                        second,
+                        xor(high(first), x[3], key[1]),
+                        first,
+                    ];
                 }
-            },
-        )
+            }
+            for (x, four) in states.iter().zip(out.as_chunks_mut::<4>().0) {
+                let (a, b) = (join(x[0], x[1]), join(x[2], x[3]));
+                let pairs = [_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)];
+                // SAFETY: both types are 64 plain bytes.
+                *four = unsafe { std::mem::transmute::<[__m256i; 2], [[u64; 2]; 4]>(pairs) };
+            }
+        }
+        groups.len() * GROUP
     }
 }
 
@@ -84,7 +136,15 @@ mod tests {
             let mut out = [[0; 2]; 37];
             philox.fill(&[join(&counter); 37], &mut out);
             assert_eq!(out, [expected; 37]);
-            assert_eq!(philox.at(join(&counter)), expected);
         }
+    }
+
+    #[test]
+    fn vector_lanes_keep_their_order() {
+        let philox = Philox::new(u64::MAX / 3, u64::MAX / 7);
+        let counters: [u64; 37] = std::array::from_fn(|k| (1 << 32) - 20 + k as u64);
+        let mut out = [[0; 2]; 37];
+        philox.fill(&counters, &mut out);
+        assert_eq!(out, counters.map(|counter| philox.at(counter)));
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use alchemist_sdk::{Error, Result};
 
 use super::Summary;
-use super::walk::{Walk, each};
+use super::walk::Walk;
 use crate::kernel::number::Number;
 
 /// The position of the extreme of no elements.
@@ -84,9 +84,9 @@ unsafe impl<T: Number, const MAX: bool, const SKIP: bool> Summary for Extreme<T,
     };
 
     #[inline(always)]
-    fn of<const N: usize>(walk: impl Walk<T, N>, first: u64) -> [Self; N] {
+    fn of<const N: usize>(walk: impl Walk<T, N>, first: u64) -> impl Fn(usize) -> Self {
         let values = Self::values(walk);
-        each(|cell| Self::new(values[cell], first))
+        move |cell| Self::new(values[cell], first)
     }
 
     #[inline(always)]
@@ -122,14 +122,14 @@ unsafe impl<T: Number, const MAX: bool, const SKIP: bool> Summary for Place<T, M
     const EMPTY: Self = Self(Extreme::EMPTY);
 
     #[inline(always)]
-    fn of<const N: usize>(walk: impl Walk<T, N>, first: u64) -> [Self; N] {
+    fn of<const N: usize>(walk: impl Walk<T, N>, first: u64) -> impl Fn(usize) -> Self {
         let values = Extreme::<T, MAX, SKIP>::values(walk);
         let earliest = |earliest: u32, x: T, cell: usize, index: u32| {
             let found = (x.canonical() == values[cell]) | (!SKIP & x.is_missing());
             earliest.min(if found { index } else { u32::MAX })
         };
         let indices = walk.fold(u32::MAX, earliest, u32::min);
-        each(|cell| Self(Extreme::new(values[cell], first + u64::from(indices[cell]))))
+        move |cell| Self(Extreme::new(values[cell], first + u64::from(indices[cell])))
     }
 
     #[inline(always)]
@@ -161,10 +161,10 @@ unsafe impl<T: Number, const ALL: bool> Summary for Truth<T, ALL> {
     const EMPTY: Self = Self(0, PhantomData);
 
     #[inline(always)]
-    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> [Self; N] {
+    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> impl Fn(usize) -> Self {
         let step = |met: u8, x: T, _, _| met | u8::from(x.is_true() != ALL);
         let met = walk.fold(0, step, |a, b| a | b);
-        each(|cell| Self(met[cell].into(), PhantomData))
+        move |cell| Self(met[cell].into(), PhantomData)
     }
 
     #[inline(always)]

@@ -1,126 +1,214 @@
 //! Cutting a block into pieces, and choosing the walk that suits its shape.
 
-use super::Summary;
-use super::walk::{LANES, Run, SCATTERED, STRIP, Scattered, Strip, Walk};
-use crate::kernel::vector::vectorised;
+use std::mem::MaybeUninit;
+use std::ops::Range;
 
-/// The elements of a run that are summarised at once. Each lane then adds 16 in the plain way, as
-/// in NumPy's pairwise sum.
-const RUN_PIECE: usize = 16 * LANES;
+use alchemist_sdk::{Element, Result};
+
+use super::Reducer;
+use super::sum::SHORT;
+use super::walk::{LANES, STRIP, each};
+use crate::kernel::block::{Block, BlockMut, width};
+use crate::kernel::number::by_dtype;
+use crate::kernel::vector::prefetch;
 
 /// The rows that are summarised at once. NumPy adds all of them in the plain way.
 const ROW_PIECE: usize = 64;
 
-/// How a block is reduced: as [outer, `length`, `inner`], along the middle.
-#[derive(Clone, Copy)]
-pub struct Feed {
-    pub length: usize,
-    pub inner: usize,
-    /// The position of the first element along that axis.
-    pub first: u64,
-    /// The cell of the block that the first state is for.
-    pub first_cell: usize,
-    /// Whether the states hold nothing yet, and are to be overwritten.
-    pub fresh: bool,
+/// The cells whose states are on the stack at once.
+const BATCH: usize = 128;
+const MOST_WORDS: usize = 5;
+/// A batch's last strip may run over.
+const BATCH_WORDS: usize = (BATCH + STRIP) * MOST_WORDS;
+type Batch = [i64; BATCH_WORDS];
+
+const CACHE_LINE: usize = 64;
+
+impl Reducer {
+    /// Reduces `block`, as [outer, `length`, `inner`], along its middle axis into the outer ×
+    /// `inner` cells of `states`. Positions along that axis count from `first`.
+    pub fn feed(&self, states: &mut [i64], block: Block, length: usize, inner: usize, first: u64) {
+        let feed = Feed {
+            reducer: self,
+            block,
+            length,
+            inner,
+            first,
+        };
+        let mut parts = [0; BATCH_WORDS];
+        for rows in pieces(length, feed.piece()) {
+            for cells in pieces(block.len() / length, BATCH) {
+                let states = &mut states[cells.start * self.words..cells.end * self.words];
+                feed.summarise(cells, rows.clone(), &mut parts);
+                self.merge(states, &parts[..states.len()]);
+            }
+        }
+    }
+
+    /// `clear`, `feed` and `finish`, for a block that holds the whole of the reduced axis.
+    pub fn reduce(
+        &self,
+        block: Block,
+        length: usize,
+        inner: usize,
+        mut out: BlockMut,
+    ) -> Result<()> {
+        assert!(block.len() == out.len() * length);
+        if let (Some(quick), 1..=SHORT, 1) = (self.of_short_runs, length, inner) {
+            quick(block, length, out);
+            return Ok(());
+        }
+        let feed = Feed {
+            reducer: self,
+            block,
+            length,
+            inner,
+            first: 0,
+        };
+        let [mut states, mut parts] = [[0; BATCH_WORDS]; 2];
+        for cells in pieces(out.len(), BATCH) {
+            let words = cells.len() * self.words;
+            let mut pieces = pieces(length, feed.piece());
+            match pieces.next() {
+                Some(rows) => feed.summarise(cells.clone(), rows, &mut states),
+                None => self.clear(&mut states[..words]),
+            }
+            for rows in pieces {
+                feed.summarise(cells.clone(), rows, &mut parts);
+                self.merge(&mut states[..words], &parts[..words]);
+            }
+            self.finish(&states, out.reborrow().slice(cells))?;
+        }
+        Ok(())
+    }
 }
 
-impl Feed {
-    pub fn run<S: Summary>(self, states: &mut [S], values: &[S::Element]) {
-        if self.inner == 1 && self.length >= LANES {
-            vectorised(
-                #[inline(always)]
-                || self.runs(states, values),
-            )
-        } else if self.inner >= STRIP {
-            vectorised(
-                #[inline(always)]
-                || self.strips(states, values),
-            )
+fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len)
+        .step_by(piece)
+        .map(move |start| start..len.min(start + piece))
+}
+
+/// The arguments of `Reducer::feed`.
+struct Feed<'a> {
+    reducer: &'a Reducer,
+    block: Block<'a>,
+    length: usize,
+    inner: usize,
+    first: u64,
+}
+
+impl Feed<'_> {
+    fn has_runs(&self) -> bool {
+        self.inner == 1 && self.length >= LANES
+    }
+
+    fn piece(&self) -> usize {
+        if self.has_runs() {
+            self.length
         } else {
-            self.scattered(states, values)
+            ROW_PIECE
         }
     }
 
-    #[inline(always)]
-    fn runs<S: Summary>(self, states: &mut [S], values: &[S::Element]) {
-        let runs = values[self.first_cell * self.length..].chunks_exact(self.length);
-        for (state, run) in states.iter_mut().zip(runs) {
-            for (index, piece) in run.chunks(RUN_PIECE).enumerate() {
-                self.absorb(
-                    std::slice::from_mut(state),
-                    0,
-                    Run(piece),
-                    index * RUN_PIECE,
-                );
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn strips<S: Summary>(self, states: &mut [S], values: &[S::Element]) {
-        let Self { length, inner, .. } = self;
-        for row in (0..length).step_by(ROW_PIECE) {
-            let rows = ROW_PIECE.min(length - row);
-            let (mut outer, mut column) = (self.first_cell / inner, self.first_cell % inner);
-            let mut rest = &mut *states;
-            while !rest.is_empty() {
-                let count = STRIP.min(inner - column).min(rest.len());
-                // The last strip of a row overlaps the one before it.
-                let start = column.min(inner - STRIP);
-                let strip = Strip::new(
-                    &values[(outer * length + row) * inner + start..],
-                    rows,
+    /// Overwrites `parts` with the states of those `rows` of those `cells`.
+    fn summarise(&self, cells: Range<usize>, rows: Range<usize>, parts: &mut Batch) {
+        let Self {
+            reducer,
+            block,
+            length,
+            inner,
+            ..
+        } = *self;
+        let first = self.first + rows.start as u64;
+        let mut at = Cursor {
+            corner: (cells.start / inner * length + rows.start) * inner,
+            column: cells.start % inner,
+            inner,
+            slab: length * inner,
+        };
+        let reach = (rows.len() - 1) * inner + STRIP;
+        let mut done = 0;
+        while done < cells.len() {
+            let (parts, start) = (&mut parts[done * reducer.words..], at.index());
+            done += if self.has_runs() {
+                (reducer.of_run)(parts, block.slice(start..start + length), first);
+                at.advance(1)
+            } else if inner > 1 && start + reach <= block.len() {
+                // Past the end of a row, a strip's states are of no use, and are overwritten.
+                self.fetch_ahead(&at, rows.len());
+                (reducer.of_strip)(
+                    parts,
+                    block.slice(start..start + reach),
+                    rows.len(),
                     inner,
+                    first,
                 );
-                let (these, others) = rest.split_at_mut(count);
-                self.absorb(these, column - start, strip, row);
-                (rest, column) = (others, column + count);
-                if column == inner {
-                    (outer, column) = (outer + 1, 0);
-                }
-            }
-        }
-    }
-
-    fn scattered<S: Summary>(self, states: &mut [S], values: &[S::Element]) {
-        let Self { length, inner, .. } = self;
-        for row in (0..length).step_by(ROW_PIECE) {
-            let rows = ROW_PIECE.min(length - row);
-            let mut column = self.first_cell % inner;
-            let mut corner = (self.first_cell / inner * length + row) * inner;
-            for states in states.chunks_mut(SCATTERED) {
-                // A short last group repeats its first cell.
-                let mut starts = [corner + column; SCATTERED];
-                for (cell, start) in starts.iter_mut().enumerate() {
-                    if cell < states.len() {
-                        *start = corner + column;
-                        column += 1;
-                        if column == inner {
-                            (corner, column) = (corner + length * inner, 0);
-                        }
-                    }
-                }
-                self.absorb(states, 0, Scattered::new(values, starts, rows, inner), row);
-            }
-        }
-    }
-
-    /// `states` take in the cells of `walk` after the first `skip`. It starts at `row`.
-    #[inline(always)]
-    fn absorb<S: Summary, const N: usize>(
-        self,
-        states: &mut [S],
-        skip: usize,
-        walk: impl Walk<S::Element, N>,
-        row: usize,
-    ) {
-        let parts = S::of(walk, self.first + row as u64);
-        for (state, &part) in states.iter_mut().zip(&parts[skip..]) {
-            *state = if self.fresh && row == 0 {
-                part
+                at.advance(STRIP)
             } else {
-                state.merge(part)
+                let (mut starts, count) = ([start; STRIP], STRIP.min(cells.len() - done));
+                for start in &mut starts[..count] {
+                    *start = at.index();
+                    at.advance(1);
+                }
+                by_dtype!(block.dtype(), T => self.gather::<T>(starts, rows.len(), first, parts));
+                count
             };
         }
+    }
+
+    /// Summarises cells that are not side by side, from a copy in which they are.
+    fn gather<T: Element>(
+        &self,
+        starts: [usize; STRIP],
+        rows: usize,
+        first: u64,
+        parts: &mut [i64],
+    ) {
+        let mut room = [MaybeUninit::uninit(); ROW_PIECE];
+        for (row, place) in room[..rows].iter_mut().enumerate() {
+            let values = &self.block.values::<T>()[row * self.inner..];
+            place.write(each::<T, STRIP>(|cell| values[starts[cell]]));
+        }
+        // SAFETY: those rows have just been written.
+        let strip = unsafe { Block::from_raw(room.as_ptr().cast(), T::DTYPE, rows * STRIP) };
+        (self.reducer.of_strip)(parts, strip, rows, STRIP, first);
+    }
+
+    /// The processor cannot foresee reads that go down columns. So each strip asks for its share
+    /// of the rows that come next in memory, in their order.
+    fn fetch_ahead(&self, at: &Cursor, rows: usize) {
+        let width = width(self.block.dtype());
+        let share = at.corner + rows * (self.inner + at.column);
+        let share = self.block.address().wrapping_add(share * width);
+        for line in 0..rows * STRIP.min(self.inner - at.column) * width / CACHE_LINE {
+            prefetch(share.wrapping_add(line.wrapping_mul(CACHE_LINE)));
+        }
+    }
+}
+
+/// Steps through the cells of a block, in one of its rows.
+struct Cursor {
+    /// Where that row begins.
+    corner: usize,
+    column: usize,
+    inner: usize,
+    /// The elements for each index of the outer axis.
+    slab: usize,
+}
+
+impl Cursor {
+    fn index(&self) -> usize {
+        self.corner + self.column
+    }
+
+    /// Moves on by up to `most` cells that are side by side, and says how many.
+    fn advance(&mut self, most: usize) -> usize {
+        let count = most.min(self.inner - self.column);
+        self.column += count;
+        if self.column == self.inner {
+            (self.corner, self.column) = (self.corner + self.slab, 0);
+        }
+        count
     }
 }

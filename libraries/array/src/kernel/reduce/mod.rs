@@ -16,15 +16,16 @@ use alchemist_sdk::{Dtype, Element, Result};
 
 use super::block::{Block, BlockMut};
 use super::number::{Float, Number, by_dtype};
+use super::vector::vectorised;
 use extreme::{Extreme, Place, Truth};
-use feed::Feed;
 use moments::{Mean, Variance};
 use product::Product;
-use sum::{Sum, Wrapping};
-use walk::{Single, Walk};
+use sum::{Sum, Wrapping, short_sums};
+use walk::{LANES, Run, STRIP, Single, Strip, Walk};
 
-/// Words of the states that `Reducer::reduce` keeps on the stack.
-const STAGE_WORDS: usize = 640;
+/// The elements of a run that are summarised at once. Each lane then adds 16 in the plain way, as
+/// in NumPy's pairwise sum.
+const RUN_PIECE: usize = 16 * LANES;
 
 /// What a reduction knows of some elements of one cell.
 ///
@@ -37,12 +38,12 @@ unsafe trait Summary: Copy {
     /// That of no elements.
     const EMPTY: Self;
 
-    /// That of each cell of `walk`, whose elements are at positions from `first`.
-    fn of<const N: usize>(walk: impl Walk<Self::Element, N>, first: u64) -> [Self; N];
+    /// By its number, that of each cell of `walk`, whose elements are at positions from `first`.
+    fn of<const N: usize>(walk: impl Walk<Self::Element, N>, first: u64) -> impl Fn(usize) -> Self;
 
     /// That of `count` zeros, at least one, from position `first`.
     fn of_zeros(_count: u64, first: u64) -> Self {
-        Self::of(Single(Self::Element::default()), first)[0]
+        Self::of(Single(Self::Element::default()), first)(0)
     }
 
     fn merge(self, other: Self) -> Self;
@@ -57,7 +58,12 @@ pub struct Reducer {
     words: usize,
     correction: f64,
     clear: fn(&mut [i64]),
-    feed: fn(&mut [i64], Block, Feed),
+    /// Overwrites one state with that of a run, whose first position is given.
+    of_run: fn(&mut [i64], Block, u64),
+    /// Overwrites `STRIP` states with those of a `Strip` of so many rows, so far apart.
+    of_strip: fn(&mut [i64], Block, usize, usize, u64),
+    /// If there is a quicker way to `reduce` runs of at most `SHORT` elements.
+    of_short_runs: Option<fn(Block, usize, BlockMut)>,
     feed_zeros: fn(&mut [i64], u64, u64),
     feed_entries: fn(&mut [i64], Block, &[i64], &[i64]),
     merge: fn(&mut [i64], &[i64]),
@@ -88,7 +94,10 @@ impl Reducer {
 
     fn of_floats<T: Float, const SKIP: bool>(kind: &str) -> Option<Self> {
         match kind {
-            "sum" => Some(Self::new::<Sum<T, SKIP>>()),
+            "sum" => Some(Self {
+                of_short_runs: (!SKIP).then_some(short_sums::<T>),
+                ..Self::new::<Sum<T, SKIP>>()
+            }),
             "prod" => Some(Self::new::<Product<T, SKIP>>()),
             "mean" => Some(Self::new::<Mean<T, SKIP>>()),
             "var" => Some(Self::new::<Variance<T, SKIP>>()),
@@ -112,7 +121,9 @@ impl Reducer {
             words: size_of::<S>() / size_of::<i64>(),
             correction: 0.0,
             clear: |states| typed_mut(states).fill(S::EMPTY),
-            feed: |states, block, feed| feed.run::<S>(typed_mut(states), block.values()),
+            of_run: of_run::<S>,
+            of_strip: of_strip::<S>,
+            of_short_runs: None,
             feed_zeros: |state, count, first| {
                 let state = &mut typed_mut::<S>(state)[0];
                 *state = state.merge(S::of_zeros(count, first));
@@ -121,7 +132,7 @@ impl Reducer {
                 let states = typed_mut::<S>(states);
                 for ((&x, &cell), &at) in block.values().iter().zip(cells).zip(positions) {
                     let state = &mut states[cell as usize];
-                    *state = state.merge(S::of(Single(x), at as u64)[0]);
+                    *state = state.merge(S::of(Single(x), at as u64)(0));
                 }
             },
             merge: |states, others| {
@@ -151,23 +162,6 @@ impl Reducer {
         (self.clear)(states)
     }
 
-    /// Reduces `block`, as [outer, `length`, `inner`], along its middle axis into the outer ×
-    /// `inner` cells of `states`. Positions along that axis count from `first`.
-    pub fn feed(&self, states: &mut [i64], block: Block, length: usize, inner: usize, first: u64) {
-        if block.len() == 0 {
-            return;
-        }
-        let states = &mut states[..block.len() / length * self.words];
-        let feed = Feed {
-            length,
-            inner,
-            first,
-            first_cell: 0,
-            fresh: false,
-        };
-        (self.feed)(states, block, feed)
-    }
-
     /// Feeds one cell `count` zeros, of which the first is at position `first`.
     pub fn feed_zeros(&self, state: &mut [i64], count: u64, first: u64) {
         if count > 0 {
@@ -191,35 +185,35 @@ impl Reducer {
     pub fn finish(&self, states: &[i64], out: BlockMut) -> Result<()> {
         (self.finish)(&states[..out.len() * self.words], self.correction, out)
     }
+}
 
-    /// `clear`, `feed` and `finish`, for a block that holds the whole of the reduced axis.
-    pub fn reduce(
-        &self,
-        block: Block,
-        length: usize,
-        inner: usize,
-        mut out: BlockMut,
-    ) -> Result<()> {
-        assert!(block.len() == out.len() * length);
-        let (mut room, cells) = ([0; STAGE_WORDS], STAGE_WORDS / self.words);
-        for first_cell in (0..out.len()).step_by(cells) {
-            let range = first_cell..out.len().min(first_cell + cells);
-            let states = &mut room[..range.len() * self.words];
-            let feed = Feed {
-                length,
-                inner,
-                first: 0,
-                first_cell,
-                fresh: true,
-            };
-            match length {
-                0 => self.clear(states),
-                _ => (self.feed)(states, block, feed),
+fn of_run<S: Summary>(state: &mut [i64], block: Block, first: u64) {
+    vectorised(
+        #[inline(always)]
+        move || {
+            let mut so_far = S::EMPTY;
+            for (index, piece) in block.values().chunks(RUN_PIECE).enumerate() {
+                so_far = so_far.merge(S::of(Run(piece), first + (index * RUN_PIECE) as u64)(0));
             }
-            self.finish(states, out.reborrow().slice(range))?;
-        }
-        Ok(())
-    }
+            typed_mut(state)[0] = so_far;
+        },
+    )
+}
+
+fn of_strip<S: Summary>(states: &mut [i64], block: Block, rows: usize, stride: usize, first: u64) {
+    let (strip, states) = (
+        Strip::new(block.values(), rows, stride),
+        &mut typed_mut(states)[..STRIP],
+    );
+    vectorised(
+        #[inline(always)]
+        move || {
+            let summary = S::of(strip, first);
+            for (cell, state) in states[..STRIP].iter_mut().enumerate() {
+                *state = summary(cell);
+            }
+        },
+    )
 }
 
 fn typed<S: Summary>(words: &[i64]) -> &[S] {

@@ -35,12 +35,12 @@ unsafe impl<T: Float, const SKIP: bool> Summary for Mean<T, SKIP> {
     };
 
     #[inline(always)]
-    fn of<const N: usize>(walk: impl Walk<T, N>, first: u64) -> [Self; N] {
+    fn of<const N: usize>(walk: impl Walk<T, N>, first: u64) -> impl Fn(usize) -> Self {
         let (sums, counts) = (Sum::of(walk, first), counts::<T, SKIP, N>(walk));
-        each(|cell| Self {
-            sum: sums[cell],
+        move |cell| Self {
+            sum: sums(cell),
             count: counts[cell],
-        })
+        }
     }
 
     fn of_zeros(count: u64, _: u64) -> Self {
@@ -92,7 +92,7 @@ unsafe impl<T: Float, const SKIP: bool> Summary for Variance<T, SKIP> {
     };
 
     #[inline(always)]
-    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> [Self; N] {
+    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> impl Fn(usize) -> Self {
         let known = |a: T, b: T| if a.is_nan() { b } else { a };
         let origins = match SKIP {
             true => walk.fold(T::nan(), |a, x, _, _| known(a, x), known),
@@ -106,13 +106,13 @@ unsafe impl<T: Float, const SKIP: bool> Summary for Variance<T, SKIP> {
             let distance = (x - origins[cell]) - offsets[cell];
             distance * distance
         });
-        each(|cell| Self {
+        move |cell| Self {
             count: counts[cell],
             origin: origins[cell],
             offset: offsets[cell],
             squares: Compensated::new(squares[cell]),
             element: PhantomData,
-        })
+        }
     }
 
     fn of_zeros(count: u64, _: u64) -> Self {

@@ -68,12 +68,13 @@ unsafe impl<T: Float, const SKIP: bool> Summary for Product<T, SKIP> {
 
     // It has no vector form, so one copy is enough.
     #[inline(never)]
-    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> [Self; N] {
+    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> impl Fn(usize) -> Self {
         let step = |so_far: Self, x: T, _, _| match SKIP && x.is_nan() {
             true => so_far,
             false => so_far.times(x.into()),
         };
-        walk.fold(Self::EMPTY, step, Self::merge)
+        let cells = walk.fold(Self::EMPTY, step, Self::merge);
+        move |cell| cells[cell]
     }
 
     fn merge(self, other: Self) -> Self {

@@ -5,8 +5,13 @@ use std::marker::PhantomData;
 use alchemist_sdk::Result;
 
 use super::Summary;
-use super::walk::{Walk, each};
+use super::walk::Walk;
+use crate::kernel::block::{Block, BlockMut};
+use crate::kernel::loops::map;
 use crate::kernel::number::Float;
+
+/// The longest runs that `short_sums` takes.
+pub const SHORT: usize = 4;
 
 /// A sum with what its additions lost to rounding, so that its error does not grow with their number.
 #[derive(Clone, Copy)]
@@ -75,9 +80,9 @@ unsafe impl<T: Float, const SKIP: bool> Summary for Sum<T, SKIP> {
     const EMPTY: Self = Self(Compensated::new(0.0), PhantomData);
 
     #[inline(always)]
-    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> [Self; N] {
+    fn of<const N: usize>(walk: impl Walk<T, N>, _: u64) -> impl Fn(usize) -> Self {
         let sums = total::<T, SKIP, N>(walk, |x, _| x);
-        each(|cell| Self(Compensated::new(sums[cell]), PhantomData))
+        move |cell| Self(Compensated::new(sums[cell]), PhantomData)
     }
 
     #[inline(always)]
@@ -89,6 +94,18 @@ unsafe impl<T: Float, const SKIP: bool> Summary for Sum<T, SKIP> {
     fn finish(self, _: f64) -> Result<T> {
         Ok(T::of(self.0.value()))
     }
+}
+
+/// The sum of each run of `length` elements, such as a point's coordinates. With no states to
+/// write, it is several times as fast as `Sum`.
+pub fn short_sums<T: Float>(block: Block, length: usize, out: BlockMut) {
+    fn sums<T: Float, const LENGTH: usize>(values: &[T], out: &mut [T]) {
+        map(values.as_chunks::<LENGTH>().0, out, |run| {
+            T::of(run.iter().fold(0.0, |sum, &x| sum + x.into()))
+        })
+    }
+    let by_length: [_; SHORT] = [sums::<T, 1>, sums::<T, 2>, sums::<T, 3>, sums::<T, 4>];
+    by_length[length - 1](block.values(), out.values())
 }
 
 /// A sum or product of integers, modulo 2⁶⁴.
@@ -104,12 +121,10 @@ unsafe impl<const PRODUCT: bool> Summary for Wrapping<PRODUCT> {
     const EMPTY: Self = Self(PRODUCT as i64);
 
     #[inline(always)]
-    fn of<const N: usize>(walk: impl Walk<i64, N>, _: u64) -> [Self; N] {
-        walk.fold(
-            Self::EMPTY,
-            |so_far, x, _, _| so_far.merge(Self(x)),
-            Self::merge,
-        )
+    fn of<const N: usize>(walk: impl Walk<i64, N>, _: u64) -> impl Fn(usize) -> Self {
+        let step = |so_far: Self, x, _, _| so_far.merge(Self(x));
+        let cells = walk.fold(Self::EMPTY, step, Self::merge);
+        move |cell| cells[cell]
     }
 
     #[inline(always)]

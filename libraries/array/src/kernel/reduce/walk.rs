@@ -151,66 +151,6 @@ impl<T: Copy> Walk<T, STRIP> for Strip<'_, T> {
     }
 }
 
-/// Enough independent chains to keep the scalar units busy.
-pub const SCATTERED: usize = 4;
-
-/// Cells that start anywhere, with `rows` elements that are `stride` apart.
-#[derive(Clone, Copy)]
-pub struct Scattered<'a, T> {
-    values: &'a [T],
-    starts: [usize; SCATTERED],
-    rows: usize,
-    stride: usize,
-}
-
-impl<'a, T> Scattered<'a, T> {
-    #[inline(always)]
-    pub fn new(values: &'a [T], starts: [usize; SCATTERED], rows: usize, stride: usize) -> Self {
-        let reach = (rows.checked_sub(1)).and_then(|last| last.checked_mul(stride));
-        let room = values
-            .len()
-            .saturating_sub(reach.expect("a cell has elements"));
-        assert!(starts.iter().all(|&start| start < room));
-        Self {
-            values,
-            starts,
-            rows,
-            stride,
-        }
-    }
-}
-
-impl<T: Copy> Walk<T, SCATTERED> for Scattered<'_, T> {
-    #[inline(always)]
-    fn len(self) -> usize {
-        self.rows
-    }
-
-    #[inline(always)]
-    fn heads(self) -> [T; SCATTERED] {
-        each(|cell| self.values[self.starts[cell]])
-    }
-
-    #[inline(always)]
-    fn fold<A: Copy>(
-        self,
-        identity: A,
-        step: impl Fn(A, T, usize, u32) -> A,
-        _: impl Fn(A, A) -> A,
-    ) -> [A; SCATTERED] {
-        let mut cells = [identity; SCATTERED];
-        for index in 0..self.rows {
-            for (cell, partial) in cells.iter_mut().enumerate() {
-                let at = self.starts[cell].wrapping_add(index.wrapping_mul(self.stride));
-                // SAFETY: `new` saw that each cell's last element is within `values`.
-                let x = unsafe { *self.values.get_unchecked(at) };
-                *partial = step(*partial, x, cell, index as u32);
-            }
-        }
-        cells
-    }
-}
-
 /// `std::array::from_fn`, but sure to be inlined, and so compiled for its caller's instructions.
 #[inline(always)]
 pub fn each<A: Copy, const N: usize>(value: impl Fn(usize) -> A) -> [A; N] {
