@@ -30,6 +30,18 @@ impl Job {
     }
 }
 
+impl<T: Element> Buffer<'_, T> {
+    /// Makes it at least `length` long. If it must grow, it becomes all zeros.
+    pub fn grow(&mut self, length: usize) -> Result<()> {
+        if self.length < length {
+            // The old memory goes first, so that the budget need not hold both.
+            *self = self.job.buffer(0)?;
+            *self = self.job.buffer(length)?;
+        }
+        Ok(())
+    }
+}
+
 impl<T> Deref for Buffer<'_, T> {
     type Target = [T];
 

@@ -58,35 +58,66 @@ impl Job {
 
     /// Collective. Sends one message, of any length, to each rank, and gives the one from each.
     pub fn exchange<T: Element>(&self, messages: &[impl AsRef<[T]>]) -> Result<Vec<Buffer<'_, T>>> {
+        let lengths = self.announce(messages)?;
+        let buffers = lengths.iter().map(|&length| self.buffer(length));
+        let mut received = buffers.collect::<Result<Vec<_>>>()?;
+        self.deliver(messages, received.iter_mut().map(|buffer| &mut **buffer))?;
+        Ok(received)
+    }
+
+    /// Collective. As [`Job::exchange`], into a buffer that many rounds can use, and that grows if
+    /// it must. Gives the lengths of the messages, which lie end to end there in rank order.
+    pub fn exchange_into<T: Element>(
+        &self,
+        messages: &[impl AsRef<[T]>],
+        received: &mut Buffer<T>,
+    ) -> Result<Vec<usize>> {
+        let lengths = self.announce(messages)?;
+        received.grow(lengths.iter().sum())?;
+        let mut rest = &mut received[..];
+        let places = (lengths.iter()).map(|&n| rest.split_off_mut(..n).expect("it has grown"));
+        self.deliver(messages, places)?;
+        Ok(lengths)
+    }
+
+    /// Collective. The length of the message from each rank.
+    fn announce<T: Element>(&self, messages: &[impl AsRef<[T]>]) -> Result<Vec<usize>> {
         if messages.len() != self.ranks() {
             return Err(Error::library("exchange needs a message for each rank"));
         }
-        let messages: Vec<&[T]> = messages.iter().map(AsRef::as_ref).collect();
-        let sent: Vec<u64> = messages.iter().map(|sent| sent.len() as u64).collect();
+        let sent: Vec<usize> = messages.iter().map(|sent| sent.as_ref().len()).collect();
         let (mut lengths, ranks) = (sent.clone(), &self.everyone);
         self.agree()?;
         require_match(ranks, Operation::Exchange, [T::DTYPE as i64, 0, 0])?;
         request::scope(|scope| {
             wait(ranks.immediate_all_to_all_into(scope, &sent[..], &mut lengths[..]))
         });
-        let buffers = lengths.iter().map(|&length| self.buffer(length as usize));
-        let mut received = buffers.collect::<Result<Vec<_>>>()?;
+        Ok(lengths)
+    }
+
+    /// Collective. Puts the message from each rank in its place, which has the announced length.
+    fn deliver<'a, T: Element>(
+        &self,
+        messages: &[impl AsRef<[T]>],
+        places: impl Iterator<Item = &'a mut [T]>,
+    ) -> Result<()> {
         self.agree()?;
-        received[self.rank()].copy_from_slice(messages[self.rank()]);
         request::scope(|scope| {
             let mut requests = Vec::new();
-            for (rank, (outgoing, incoming)) in messages.iter().zip(&mut received).enumerate() {
-                if rank != self.rank() {
-                    let peer = ranks.process_at_rank(rank as i32);
-                    let parts = incoming.chunks_mut(MESSAGE_LENGTH);
-                    requests.extend(parts.map(|part| peer.immediate_receive_into(scope, part)));
-                    let parts = outgoing.chunks(MESSAGE_LENGTH);
-                    requests.extend(parts.map(|part| peer.immediate_send(scope, part)));
+            for (rank, (outgoing, incoming)) in messages.iter().zip(places).enumerate() {
+                if rank == self.rank() {
+                    incoming.copy_from_slice(outgoing.as_ref());
+                    continue;
                 }
+                let peer = self.everyone.process_at_rank(rank as i32);
+                let parts = incoming.chunks_mut(MESSAGE_LENGTH);
+                requests.extend(parts.map(|part| peer.immediate_receive_into(scope, part)));
+                let parts = outgoing.as_ref().chunks(MESSAGE_LENGTH);
+                requests.extend(parts.map(|part| peer.immediate_send(scope, part)));
             }
             requests.into_iter().for_each(wait);
         });
-        Ok(received)
+        Ok(())
     }
 
     /// Collective. Every rank's `values`, in rank order. They may differ in length.
