@@ -1,0 +1,255 @@
+//! Sends each of many numbers to the rank that owns it, in rounds of bounded size.
+
+use std::ops::Range;
+
+use alchemist_sdk::{Array, ArrayMut, Buffer, Element, Job, Layout, Result};
+
+use super::{flat, place};
+
+/// What a rank sends in a round. It is large enough to hide the round's collectives.
+const ROUND_BYTES: usize = 4 << 20;
+
+/// Cuts the integers into ranges, each with an owner.
+pub struct Owners {
+    /// Ascending. The first range, which is not listed, also has all below it.
+    starts: Vec<i64>,
+    owners: Vec<usize>,
+}
+
+impl Owners {
+    /// From each range's start and owner, ascending.
+    pub fn new(ranges: impl IntoIterator<Item = (i64, usize)>) -> Self {
+        let (mut starts, mut owners): (Vec<_>, Vec<_>) = ranges.into_iter().unzip();
+        match starts.is_empty() {
+            true => owners.push(0),
+            false => _ = starts.remove(0),
+        }
+        Self { starts, owners }
+    }
+
+    /// Collective. The ranks that hold the cells of `a`, of which a row has `per_row`.
+    pub fn of_cells<T: Element>(a: &Array<T>, per_row: usize) -> Result<Self> {
+        // Without the absent rows, there are few runs.
+        let stored = a.convert(Layout::rows()).sparse(a.is_sparse());
+        let runs = place::runs(&*stored.stored_rows(true).shared::<T>()?)?;
+        let start = |run: &place::Run| Ok((a.positions(run.local_row)?.start * per_row) as i64);
+        let own = runs.iter().map(start).collect::<Result<Vec<_>>>()?;
+        let mut ranges = Vec::new();
+        for (rank, starts) in place::gather(a.job(), &own)?.into_iter().enumerate() {
+            ranges.extend(starts.into_iter().map(|start| (start, rank)));
+        }
+        ranges.sort_unstable();
+        Ok(Self::new(ranges))
+    }
+
+    #[inline]
+    pub fn of(&self, number: i64) -> usize {
+        self.owners[self.range_of(number)]
+    }
+
+    #[inline]
+    fn range_of(&self, number: i64) -> usize {
+        self.starts.partition_point(|&start| start <= number)
+    }
+
+    /// Whether `numbers` all lie in one of `owner`'s ranges.
+    fn all_with(&self, owner: usize, numbers: &[i64]) -> bool {
+        let [first, last] = extremes(numbers).map(|number| self.range_of(number));
+        first == last && self.owners[first] == owner
+    }
+}
+
+/// The least and the greatest.
+pub fn extremes(numbers: &[i64]) -> [i64; 2] {
+    let widened = |[least, most]: [i64; 2], &n: &i64| [least.min(n), most.max(n)];
+    numbers.iter().fold([i64::MAX, i64::MIN], widened)
+}
+
+/// Items in the order of their destinations. Those for one destination stay in order.
+pub struct Route<'j> {
+    destinations: Buffer<'j, i64>,
+    order: Buffer<'j, i64>,
+    /// How many go to each.
+    pub counts: Vec<usize>,
+}
+
+impl<'j> Route<'j> {
+    pub fn new(job: &'j Job, destinations: usize) -> Result<Self> {
+        Ok(Self {
+            destinations: job.buffer(0)?,
+            order: job.buffer(0)?,
+            counts: vec![0; destinations],
+        })
+    }
+
+    /// An item whose destination is one beyond the last goes nowhere.
+    pub fn plan(&mut self, destinations: impl ExactSizeIterator<Item = usize>) -> Result<()> {
+        let items = destinations.len();
+        self.destinations.grow(items)?;
+        self.order.grow(items)?;
+        let (noted, order) = (&mut self.destinations[..items], &mut self.order[..]);
+        let mut next = vec![0; self.counts.len() + 1];
+        for (noted, destination) in noted.iter_mut().zip(destinations) {
+            *noted = destination as i64;
+            next[destination] += 1;
+        }
+        let known = self.counts.len();
+        self.counts.copy_from_slice(&next[..known]);
+        (next.iter_mut()).fold(0, |start, count| start + std::mem::replace(count, start));
+        for (item, &destination) in (0..).zip(&*noted) {
+            let next = &mut next[destination as usize];
+            order[*next] = item;
+            *next += 1;
+        }
+        Ok(())
+    }
+
+    /// The items' numbers.
+    pub fn order(&self) -> &[i64] {
+        &self.order[..self.counts.iter().sum()]
+    }
+
+    /// Collective. Sends the items, each of `width` values, to the ranks that are their
+    /// destinations. Gives how many came from each rank, whose values are then in `mail.incoming`.
+    pub fn send<T: Element>(
+        &self,
+        items: &[T],
+        width: usize,
+        mail: &mut Mail<'j, T>,
+    ) -> Result<Vec<usize>> {
+        mail.outgoing.grow(self.order().len() * width)?;
+        for (to, &item) in mail.outgoing.chunks_exact_mut(width).zip(self.order()) {
+            flat::copy(&items[item as usize * width..][..width], to);
+        }
+        mail.exchange(&self.counts, width)
+    }
+}
+
+/// The buffers of an exchange, which are kept from round to round.
+pub struct Mail<'j, T> {
+    job: &'j Job,
+    outgoing: Buffer<'j, T>,
+    pub incoming: Buffer<'j, T>,
+}
+
+impl<'j, T: Element> Mail<'j, T> {
+    pub fn new(job: &'j Job) -> Result<Self> {
+        let (outgoing, incoming) = (job.buffer(0)?, job.buffer(0)?);
+        Ok(Self {
+            job,
+            outgoing,
+            incoming,
+        })
+    }
+
+    /// Collective. From and to counts of items.
+    fn exchange(&mut self, counts: &[usize], width: usize) -> Result<Vec<usize>> {
+        let mut rest = &self.outgoing[..];
+        let message = |count: &usize| rest.split_off(..count * width).expect("they were written");
+        let messages: Vec<_> = counts.iter().map(message).collect();
+        let came = self.job.exchange_into(&messages, &mut self.incoming)?;
+        Ok(came.into_iter().map(|length| length / width).collect())
+    }
+}
+
+/// The rounds in which every rank goes through its items.
+pub struct Rounds {
+    items: usize,
+    /// The most items in a round.
+    pub each: usize,
+    count: usize,
+}
+
+impl Rounds {
+    /// Collective. For `items` on this rank, with `bytes` of payload each. If a round may have to
+    /// read spilled panels, pass `few`: rounds are then as large as the budget allows.
+    pub fn new(job: &Job, items: usize, bytes: usize, few: bool) -> Result<Self> {
+        // All ranks may write to the same one, which holds an item in a few buffers.
+        let mut room = [
+            job.memory_free() as i64 / 8 / job.ranks() as i64,
+            -i64::from(few),
+        ];
+        job.min(&mut room)?;
+        let room = match room {
+            [room, 0] => ROUND_BYTES.min(room as usize),
+            [room, _] => room as usize,
+        };
+        let each = (room / (bytes + 24)).clamp(1, items.max(1));
+        let mut count = [items.div_ceil(each) as i64];
+        job.max(&mut count)?;
+        let count = count[0] as usize;
+        Ok(Self { items, each, count })
+    }
+
+    /// As many on every rank, so the last may be empty.
+    pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
+        let start = |round: usize| self.items.min(round * self.each);
+        (0..self.count).map(move |round| start(round)..start(round + 1))
+    }
+}
+
+/// Gives the cells that answer some questions. The answers start as zeros.
+pub type Answer<'a, T> = &'a dyn Fn(&[i64], &mut [T]) -> Result<()>;
+
+/// A question for each cell of a result, and who answers it.
+pub struct Survey<'a, T> {
+    /// Gives this rank's questions, from some number on.
+    pub questions: &'a dyn Fn(usize, &mut [i64]) -> Result<()>,
+    /// `None` if every rank can answer all.
+    pub owners: Option<Owners>,
+    pub answer: Answer<'a, T>,
+    /// Of a cell, and not 0.
+    pub width: usize,
+    /// See `Rounds::new`.
+    pub few_rounds: bool,
+}
+
+impl<T: Element> Survey<'_, T> {
+    /// Collective. Puts the answers in `result`, which is zeros.
+    pub fn run(&self, result: &mut ArrayMut<T>) -> Result<()> {
+        let (job, width) = (result.job(), self.width);
+        let cells = flat::all(result).len() / width;
+        let rounds = Rounds::new(job, cells, width * size_of::<T>(), self.few_rounds)?;
+        let (mut questions, mut route) = (job.buffer(rounds.each)?, Route::new(job, job.ranks())?);
+        let (mut asked, mut answers) = (Mail::new(job)?, Mail::<T>::new(job)?);
+        for round in rounds.iter() {
+            let (mut questions, start) = (&mut questions[..round.len()], round.start * width);
+            (self.questions)(round.start, questions)?;
+            let owners = self.owners.as_ref();
+            if owners.is_none_or(|owners| owners.all_with(job.rank(), questions)) {
+                flat::walk_mut(result, start..round.end * width, &mut |at, cells| {
+                    (self.answer)(
+                        &questions[(at - start) / width..][..cells.len() / width],
+                        cells,
+                    )
+                })?;
+                questions = &mut [];
+            }
+            let Some(owners) = owners else { continue };
+            route.plan(questions.iter().map(|&question| owners.of(question)))?;
+            let counts = route.send(questions, 1, &mut asked)?;
+            let count = counts.iter().sum();
+            answers.outgoing.grow(count * width)?;
+            let cells = &mut answers.outgoing[..count * width];
+            cells.fill(T::default());
+            (self.answer)(&asked.incoming[..count], cells)?;
+            answers.exchange(&counts, width)?;
+
+            answers.outgoing.grow(questions.len() * width)?;
+            let cells = &mut answers.outgoing[..questions.len() * width];
+            for (from, &item) in answers.incoming.chunks_exact(width).zip(route.order()) {
+                flat::copy(from, &mut cells[item as usize * width..][..width]);
+            }
+            flat::write(result, start, cells)?;
+        }
+        Ok(())
+    }
+}
+
+/// Collective. Whether every rank should have all of `a`, to answer `questions` in all by itself.
+pub fn is_worth_copying<T: Element>(a: &Array<T>, questions: usize) -> Result<bool> {
+    let (job, size) = (a.job(), a.info().rows.saturating_mul(a.info().columns));
+    let fits = size.saturating_mul(size_of::<T>())
+        <= (job.memory_free() as usize / 8).min(8 * ROUND_BYTES);
+    job.all(job.ranks() > 1 && !a.is_sparse() && fits && size <= questions / job.ranks())
+}
