@@ -10,7 +10,7 @@ Examples
 array([[5.]])
 """
 
-from alchemist import linalg, stats
+from alchemist import array, linalg, stats
 from alchemist._array import Array
 from alchemist._context import Context, connect
 from alchemist._errors import (
@@ -37,6 +37,7 @@ __all__ = [
     "OutOfMemoryError",
     "RecoveryWarning",
     "ServerLostError",
+    "array",
     "connect",
     "linalg",
     "stats",
@@ -44,6 +45,6 @@ __all__ = [
 
 # Tracebacks, pickles and help() then give the names that users import.
 for _name in __all__:
-    if _name not in ("linalg", "stats"):
+    if _name not in ("array", "linalg", "stats"):
         globals()[_name].__module__ = __name__
 del _name

@@ -39,7 +39,7 @@ def check_same_context(recovery: Recovery, array: Array) -> None:
 
 
 class Arguments:
-    """Checks arguments against their parameters, and only then sends those that are local data.
+    """Checks arguments against their parameters, and only then computes or sends the arrays.
 
     An array's id differs in each session, so in `values` it is its number among `inputs`.
     """
@@ -53,7 +53,7 @@ class Arguments:
         self._recovery = recovery
         self._routine = routine
         # By identity, so that `matmul(x, x)` sends x once: the data, and its value to fill in.
-        self._unsent: dict[int, tuple[object, Json]] = {}
+        self._arrays: dict[int, tuple[object, Json]] = {}
 
     def encode(self, parameters: list[Json], arguments: Mapping[str, object]) -> None:
         for parameter in parameters:
@@ -63,13 +63,19 @@ class Arguments:
                 self.values[name] = encode(name, parameter["type"], argument)
             elif not parameter["optional"]:
                 raise InputError(f"{self._routine} needs the argument {name}")
-        for data, value in self._unsent.values():
-            self.sent += send(self._recovery, data)
-            value |= self._array(self.sent[-1])
+        if pending := [
+            x for x, _ in self._arrays.values() if isinstance(x, Array) and x._is_pending
+        ]:
+            from alchemist._lazy.evaluation import execute
 
-    def _array(self, array: Array) -> Json:
-        self.inputs.append(array._operand())
-        return {"array": (len(self.inputs) - 1, array._transposed)}
+            execute(*pending)
+        for data, value in self._arrays.values():
+            if not isinstance(data, Array):
+                [data] = send(self._recovery, data)
+                self.sent.append(data)
+            node, transposed = data._operand()
+            value["array"] = (len(self.inputs), transposed)
+            self.inputs.append(node)
 
     def _list(self, name: str, kind: str, items: object) -> Json:
         if kind == "path" and isinstance(items, str | bytes | os.PathLike):
@@ -83,10 +89,9 @@ class Arguments:
 
     def _value(self, name: str, kind: str, argument: object) -> Json:
         if kind == "array":
-            if not isinstance(argument, Array):
-                return self._unsent.setdefault(id(argument), (argument, {}))[1]
-            check_same_context(self._recovery, argument)
-            return self._array(argument)
+            if isinstance(argument, Array):
+                check_same_context(self._recovery, argument)
+            return self._arrays.setdefault(id(argument), (argument, {}))[1]
         if (scalar := _scalar(kind, argument)) is None:
             raise InputError(
                 f"{name} of {self._routine} must be {_EXPECTED.get(kind, kind)}, "
@@ -114,7 +119,7 @@ def _with_id(value: Json, inputs: Sequence[Description]) -> Json:
 
 def _scalar(kind: str, argument: object) -> object:
     """The JSON for `argument` as a `kind`, or None if it is not one."""
-    if isinstance(argument, np.ndarray) and argument.ndim == 0:
+    if isinstance(argument, Array | np.ndarray) and argument.ndim == 0:
         argument = argument.item()
     if isinstance(argument, bool | np.bool_):
         return bool(argument) if kind == "bool" else None

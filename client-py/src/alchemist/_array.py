@@ -1,143 +1,92 @@
 """The handle to an array on the server."""
 
-import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from alchemist._download import fetch_csr, fetch_keys, fetch_values
-from alchemist._errors import AlchemistError, InputError
-from alchemist._history import witness
+from alchemist._download import fetch_keys
+from alchemist._errors import AlchemistError, InputError, ServerLostError
+from alchemist._fetching import Fetching
 from alchemist._history.graph import Hold, Node, Step
+from alchemist._lazy.graph import Name, Term
+from alchemist._lazy.methods import Methods, function
+from alchemist._lazy.operators import Operators
 from alchemist._recovery import Recovery
 from alchemist._session import Session
-from alchemist._transfer import Description, as_matrix
+from alchemist._transfer import Description
 
 if TYPE_CHECKING:
-    import pandas
     import pyspark.sql
-    import scipy.sparse
+
+    from alchemist._context import Context
 
 # NumPy prints an array in full up to this many values.
 _PRINTED_VALUES = 1000
-# Compressed rows take memory for each row, empty or not. This many are affordable.
-_SPARE_ROWS = 2**24
 
 _Result = TypeVar("_Result")
 
 
-class Array:
-    """An immutable array on the server, made by `Context.send` or by a routine.
+class Array(Operators, Methods, Fetching):
+    """An array on the server, made by `Context.send`, by a routine or by `alchemist.array`.
 
-    It ends with its context, with `free`, or when the last reference to it goes.
+    Element-wise steps, views and reductions wait until their values are needed. Values never
+    change: an assignment rebinds this handle, and no other. An array ends with its context, with
+    `free`, or when the last reference to it goes.
     """
 
-    __slots__ = ("__weakref__", "_hold", "_recovery", "_stored", "_transposed")
+    __slots__ = ("__weakref__", "_dtype", "_name", "_recovery", "_shape")
 
     _recovery: Recovery
-    # As it was first made. A rebuilt array has another id, which `_use` gives.
-    _stored: Description
-    _transposed: bool
-    # Views share a hold. It is never put in a local variable, which a traceback could keep alive.
-    _hold: Hold | None
+    _shape: tuple[int, ...]
+    _dtype: np.dtype[Any]
+    # Copies share a name. Neither it nor its term is put in a local variable of a frame that may
+    # raise, since a traceback would keep the array on the server.
+    _name: Name | None
 
     def __init__(self) -> None:
-        raise TypeError("arrays are made by Context.send and by routines")
+        raise TypeError("arrays are made by Context.send, by routines and by alchemist.array")
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
-        return self._stored.shape[::-1] if self._transposed else self._stored.shape
+        return self._shape
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._stored.shape)
+        return len(self._shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The element type: float64, float32, int64 or bool."""
-        return self._stored.dtype
+        return self._dtype
 
     @property
     def is_sparse(self) -> bool:
-        """Whether the storage is sparse: only the entries of each row, with their columns."""
+        """Whether only the entries of each row are stored. A pending array is computed to tell."""
         return self._stored.entries is not None
 
     @property
     def keys(self) -> NDArray[Any] | None:
         """The key of each row, fetched as int64 or `str` objects; None if the rows have none."""
-        self._check_live()
         return None if self._transposed or not self._stored.keys else self._use(fetch_keys)
 
     @property
-    def T(self) -> "Array":
-        """The array with its axes reversed. No data moves."""
-        return self._view(transposed=self.ndim > 1 and not self._transposed)
+    def device(self) -> "Context":
+        """The context that holds it."""
+        from alchemist._context import Context
 
-    def reshape(self, *shape: int | Sequence[int]) -> "Array":
-        """The same elements, in row-major order, in another shape. One length may be -1.
+        return Context(self._recovery)
 
-        If the first axis keeps its length, no data moves and the keys are kept.
-        """
-        from alchemist._calls import bundled
-
-        lengths = shape[0] if len(shape) == 1 and isinstance(shape[0], Iterable) else shape
-        reshaped: Array = bundled("linalg", "reshape", a=self, shape=lengths)["reshaped"]
-        return reshaped
-
-    def to_numpy(self) -> NDArray[Any]:
-        """Fetch the values into a new NumPy array. Absent rows are zeros.
-
-        Raises
-        ------
-        OutOfMemoryError
-            If the array does not fit in this process.
-        """
-        values = self._fetch_values()
-        return values.T if self._transposed else values
-
-    def to_scipy(self) -> "scipy.sparse.sparray":
-        """Fetch the entries: a matrix as a ``csr_array``, and another shape as a ``coo_array``.
-
-        A transposed view with over 2**24 rows, and more rows than entries, is a ``csc_array``.
-        """
-        import scipy.sparse
-
-        self._check_live()
-        if self.ndim == 0:
-            raise InputError("SciPy has no sparse array of 0 dimensions; use to_numpy()")
-        stored = self._stored
-        if self.is_sparse:
-            matrix = self._use(fetch_csr)
-        else:
-            matrix = scipy.sparse.csr_array(self._fetch_values().reshape(as_matrix(stored.shape)))
-        if self.ndim == 2 and self._transposed:
-            return matrix.T if len(self) > max(_SPARE_ROWS, matrix.nnz) else matrix.T.tocsr()
-        if self.ndim == 2:
-            return matrix
-        array = matrix.tocoo().reshape(stored.shape)
-        return array.T if self._transposed else array
-
-    def to_pandas(self) -> "pandas.DataFrame | pandas.Series[Any]":
-        """Fetch a matrix as a DataFrame, or a vector as a Series, indexed by its keys if any."""
-        import pandas
-
-        if self.ndim not in (1, 2):
-            raise InputError(
-                f"a pandas table has 1 or 2 dimensions, but the shape is {self.shape}; "
-                "use to_numpy()"
-            )
-        values, keys, key_column = self.to_numpy(), self.keys, self._stored.keys
-        index = (
-            pandas.Index(keys, name=key_column["name"]) if key_column and keys is not None else None
-        )
-        if self.ndim == 1:
-            return pandas.Series(values, index=index, copy=False)
-        return pandas.DataFrame(values, index=index, copy=False)
+    def to_device(self, device: "Context", /, *, stream: None = None) -> "Array":
+        """Return this array, if `device` is its context. Any other is an error."""
+        if stream is not None:
+            raise InputError("the server has no streams; leave out stream")
+        same: Array = function("asarray")(self, device=device)
+        return same
 
     def to_spark(
         self,
@@ -232,89 +181,47 @@ class Array:
         self._use(lambda session, stored: None)
         return self
 
+    def copy(self) -> "Array":
+        """Return another handle, which assignments to this one do not affect. No data moves."""
+        return Array._of(self._recovery, self._term())
+
     def free(self) -> None:
-        """Give up this handle. The memory is released unless a view such as `T` still needs it.
+        """Give up this handle. The memory goes once no other handle or pending result needs it.
 
         Freeing twice, or after the context has closed, is harmless.
         """
         self._release()
         self._recovery.session.free_unwanted()
 
-    def __matmul__(self, other: ArrayLike) -> "Array":
-        from alchemist.linalg import matmul
-
-        return matmul(self, other)
-
-    def __rmatmul__(self, other: ArrayLike) -> "Array":
-        from alchemist.linalg import matmul
-
-        return matmul(other, self)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise InputError("the values are on the server, so fetching them makes a copy")
-        return np.asarray(self.to_numpy(), dtype)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        """Keeps `ndarray @ Array` on the server. Other ufuncs fetch, as `np.asarray` would."""
-        if ufunc is np.matmul and method == "__call__" and not options:
-            left, right = inputs
-            return self @ right if left is self else self.__rmatmul__(left)
-        written = inputs[:1] if method == "at" else options.get("out", ())
-        if any(isinstance(x, Array) for x in (*written, options.get("where"))):
-            return NotImplemented
-        fetched = (x.to_numpy() if isinstance(x, Array) else x for x in inputs)
-        return getattr(ufunc, method)(*fetched, **options)
-
-    def __len__(self) -> int:
-        if self.ndim == 0:
-            raise TypeError("an array with no dimensions has no len()")
-        return self.shape[0]
-
-    def __float__(self) -> float:
-        if math.prod(self.shape) != 1:
-            raise TypeError(f"only an array of one value is a float, but the shape is {self.shape}")
-        return float(self.to_numpy().item())
-
-    def __bool__(self) -> bool:
-        if math.prod(self.shape) != 1:
-            raise InputError(f"the truth of an array of shape {self.shape} is ambiguous")
-        return bool(self.to_numpy().item())
-
-    def __eq__(self, other: object) -> bool:
-        # Python's answer, by identity, would pass for a comparison of the values.
-        if isinstance(other, Array | int | float | list):
-            raise TypeError("to compare the values of an Array, fetch them with to_numpy()")
-        return NotImplemented
-
-    __hash__ = None  # type: ignore[assignment]
-
     def __copy__(self) -> "Array":
-        return self._view(transposed=self._transposed)
+        return self.copy()
 
     def __deepcopy__(self, memo: object) -> "Array":
-        return self.__copy__()
+        return self.copy()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an Array belongs to its context and cannot be pickled; use to_numpy()")
 
     def __repr__(self) -> str:
         facts = f"shape={self.shape}, dtype={self.dtype}"
-        if self.is_sparse:
-            facts += f", entries={self._stored.entries}"
-        if self._stored.keys and not self._transposed:
-            facts += f", keys={self._stored.keys['name']!r}"
-        if self._hold is None:
+        if self._name is None:
             return f"Array({facts}, freed)"
         if not self._recovery.is_open:
             return f"Array({facts}, context closed)"
-        if math.prod(self.shape) > _PRINTED_VALUES:
-            return f"Array({facts})"
+        if self.size > _PRINTED_VALUES:
+            return f"Array({facts}{', pending' if self._is_pending else self._storage_facts()})"
         try:
             values = np.array2string(self.to_numpy(), separator=", ", prefix="Array(")
-        except AlchemistError:
-            return f"Array({facts}, unreachable)"
-        return f"Array({values}, {facts})"
+        except AlchemistError as error:
+            is_lost = isinstance(error, ServerLostError) or not self._is_pending
+            return f"Array({facts}, {'unreachable' if is_lost else f'failed: {error}'})"
+        return f"Array({values}, {facts}{self._storage_facts()})"
+
+    def _storage_facts(self) -> str:
+        stored = self._stored
+        entries = "" if stored.entries is None else f", entries={stored.entries}"
+        keys = f", keys={stored.keys['name']!r}" if stored.keys and not self._transposed else ""
+        return entries + keys
 
     @classmethod
     def _make(cls, recovery: Recovery, step: Step) -> list["Array"]:
@@ -323,53 +230,62 @@ class Array:
 
     @classmethod
     def _adopt(cls, recovery: Recovery, hold: Hold) -> "Array":
+        stored = hold.node.stored
+        recovery.graph.count_array(stored.nbytes)
+        return cls._of(recovery, Term(hold, stored.shape, stored.dtype))
+
+    @classmethod
+    def _of(cls, recovery: Recovery, term: Term) -> "Array":
         array = object.__new__(cls)
-        array._recovery, array._stored, array._transposed = recovery, hold.node.stored, False
-        array._hold = hold
+        array._recovery, array._shape, array._dtype = recovery, term.shape, term.dtype
+        array._name = recovery.graph.name(term)
         return array
 
-    def _view(self, *, transposed: bool) -> "Array":
+    def _rebind(self, new: "Array") -> None:
+        """`new` has the same shape, type and context."""
         self._check_live()
-        view = object.__new__(Array)
-        view._recovery, view._stored, view._transposed = self._recovery, self._stored, transposed
-        view._hold = self._hold
-        return view
+        self._name = new._name
 
     def _release(self) -> None:
         """As `free`, without waiting for the server."""
-        self._hold = None
+        self._name = None
+
+    def _term(self) -> Term:
+        self._recovery.check_open()
+        term: Term | None = getattr(self._name, "term", None)
+        if term is None:
+            size = " × ".join(map(str, self.shape)) or "0-dimensional"
+            raise InputError(f"this {size} array has been freed; send or compute it again")
+        return term
+
+    def _check_live(self) -> None:
+        self._term()
+
+    @property
+    def _is_pending(self) -> bool:
+        return self._term().base.is_pending
+
+    @property
+    def _transposed(self) -> bool:
+        """Whether what is stored for it is its transpose."""
+        return self._term().is_transpose
+
+    @property
+    def _stored(self) -> Description:
+        """As it was first made. A rebuilt array has another id, which `_use` gives."""
+        return self._node().stored
+
+    def _operand(self) -> tuple[Node, bool]:
+        """Its node, which is computed if it is pending, and `_transposed`."""
+        while (operand := self._term().operand()) is None:
+            from alchemist._lazy.evaluation import execute
+
+            execute(self)
+        return operand
+
+    def _node(self) -> Node:
+        return self._operand()[0]
 
     def _use(self, work: Callable[[Session, Description], _Result]) -> _Result:
         """Does `work` on the array as it is stored, and again after a loss, once it is rebuilt."""
         return self._recovery.use([self._node()], lambda session, stored: work(session, *stored))
-
-    def _fetch_values(self) -> NDArray[Any]:
-        node = self._node()
-
-        def fetch(session: Session, stored: Description) -> NDArray[Any]:
-            values = fetch_values(session, stored)
-            witness.note(session, node, values)
-            return values
-
-        return self._use(fetch)
-
-    def _operand(self) -> Node:
-        """Its node, for a request that takes `_transposed` as a flag."""
-        node = self._node()
-        if self._transposed and self.ndim > 2:
-            raise InputError(
-                f"a routine cannot take the transpose of an array of {self.ndim} dimensions; "
-                "transpose it in NumPy and send that"
-            )
-        return node
-
-    def _node(self) -> Node:
-        node: Node | None = getattr(self._hold, "node", None)
-        if node is None:
-            size = " × ".join(map(str, self.shape)) or "0-dimensional"
-            raise InputError(f"this {size} array has been freed; send or compute it again")
-        self._recovery.check_open()
-        return node
-
-    def _check_live(self) -> None:
-        self._node()

@@ -37,7 +37,7 @@ class Column:
 def to_column(data: object, label: str = "", nulls: NDArray[np.bool_] | None = None) -> Column:
     """Checks anything that NumPy reads as an array. None and masked values are nulls."""
     what = f"column {label}" if label else "the data"
-    if isinstance(data, list | tuple) and _holds_masks(data):
+    if isinstance(data, list | tuple) and holds(data, np.ma.MaskedArray):
         data, masks = _unmask(data)
         data = _to_array(data, what)
         nulls = np.array(masks, bool)
@@ -80,13 +80,13 @@ def is_sequence(item: object) -> bool:
     return isinstance(item, list | tuple | range) or getattr(item, "ndim", 0) > 0
 
 
-def _holds_masks(rows: Sequence[Any]) -> bool:
-    """Whether nested lists hold a masked array, whose mask NumPy would ignore."""
+def holds(rows: Sequence[Any], wanted: type) -> bool:
+    """Whether nested lists hold a `wanted`, which NumPy would read as plain values."""
     level: Iterable[Any] = rows
     for _ in range(32):
         level = list(level)
         types = set(map(type, level))
-        if any(issubclass(kind, np.ma.MaskedArray) for kind in types):
+        if any(issubclass(kind, wanted) for kind in types):
             return True
         if not any(issubclass(kind, list | tuple) for kind in types):
             break

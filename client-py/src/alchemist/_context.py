@@ -155,8 +155,8 @@ class Context:
         sparse = None if sparse is None else bool(sparse)
         if isinstance(data, Array) and columns is None and id is None:
             check_same_context(self._recovery, data)
-            if sparse in (None, data.is_sparse):
-                return data.__copy__()
+            if sparse is None or sparse == data.is_sparse:
+                return data.copy()
             stored: Array = bundled("linalg", "with_storage", a=data, sparse=sparse)["stored"]
             return stored
         arrays = send(self._recovery, data, columns, id, nulls, sparse)
@@ -245,6 +245,12 @@ class Context:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Context) and other._recovery is self._recovery
+
+    def __hash__(self) -> int:
+        return hash(self._recovery)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Context cannot be pickled; call alchemist.connect() in each process")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from numpy.exceptions import AxisError
 from numpy.linalg import LinAlgError
 
 
@@ -11,6 +12,22 @@ class AlchemistError(Exception):
 
 class InputError(AlchemistError, ValueError):
     """A bad shape, value or file; a freed array; a closed context."""
+
+
+class BadIndexError(InputError, IndexError):
+    """An index is out of bounds, or is no index."""
+
+
+class BadAxisError(InputError, AxisError):
+    """An array has no such axis."""
+
+
+class BadTypeError(InputError, TypeError):
+    """A function does not take this type, or the server does not have the function."""
+
+
+class BadRangeError(InputError, OverflowError):
+    """A number does not fit in an array's type."""
 
 
 class NumericalError(AlchemistError, LinAlgError):

@@ -19,6 +19,7 @@ from alchemist._errors import (
 from alchemist._history.bounds import Bounds
 from alchemist._history.graph import Hold, Node, Step
 from alchemist._history.rebuild import Leases, rebuild, take_copies
+from alchemist._lazy.graph import Graph
 from alchemist._registry import Registry
 from alchemist._server import Server, rank_count
 from alchemist._session import Lease, Session
@@ -50,6 +51,7 @@ class Recovery:
         workers = None if workers is None else rank_count(workers)
         self.enabled = recover
         self.libraries = Registry()
+        self.graph = Graph()
         self._server = Server(server, timeout, options, recover=recover)
         self._bounds = Bounds()
         self._losses = 0

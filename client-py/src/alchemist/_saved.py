@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 
 
 def save(array: Array, name: str, overwrite: bool) -> None:
-    recovery, node, source = array._recovery, array._operand(), _Load(_name(name))
+    recovery, source = array._recovery, _Load(_name(name))
+    node, transposed = array._operand()
     stamp = secrets.token_hex(16)
     request = {"op": "save", "name": name, "overwrite": bool(overwrite), "stamp": stamp}
-    request["transposed"] = array._transposed
+    request["transposed"] = transposed
     carriers: list[Link] = []
 
     def write(session: Session, stored: list[Description]) -> Json:
@@ -40,7 +41,7 @@ def save(array: Array, name: str, overwrite: bool) -> None:
         return recovery.with_arrays(session, [node], write)
 
     source.made = [Description.parse(recovery.persist(attempt))]
-    if recovery.enabled and not array._transposed:
+    if recovery.enabled and not transposed:
         node.saved = source
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from alchemist._array import Array
-from alchemist._column import Column, to_column
+from alchemist._column import Column, holds, to_column
 from alchemist._errors import AlchemistError, InputError
 from alchemist._history.graph import Step
 from alchemist._loaded import is_instance
@@ -36,6 +36,10 @@ def send(
     recovery.check_open()
     if not isinstance(nulls, str) or nulls not in _NULLS:
         raise InputError(f'nulls must be "error", "nan" or "drop", not {nulls!r}')
+    if isinstance(data, list | tuple) and holds(data, Array):
+        raise InputError(
+            "the list holds arrays that are on the server; join them with alchemist.array.asarray"
+        )
     columns = _lasting(columns)
     if spark.is_distributed(data):
         return Array._make(recovery, _SparkSend(spark.Source(data, columns, key, nulls, sparse)))

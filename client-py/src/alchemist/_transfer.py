@@ -45,6 +45,13 @@ class Description:
         optional = fields.get("entries"), fields.get("checksum"), fields.get("order")
         return cls(fields["id"], dtype, shape, fields["stored_rows"], fields["keys"], *optional)
 
+    @property
+    def nbytes(self) -> int:
+        """About what it takes on the server."""
+        if self.entries is not None:
+            return 16 * self.entries
+        return self.stored_rows * math.prod(self.shape[1:]) * self.dtype.itemsize
+
     def without_checksum(self) -> "Description":
         return replace(self, checksum=None)
 

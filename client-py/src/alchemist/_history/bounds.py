@@ -11,7 +11,7 @@ from alchemist._history.graph import Hold, Node, Step, ancestry, live_nodes
 from alchemist._history.rebuild import cannot_rebuild
 from alchemist._history.snapshot import Snapshot
 from alchemist._session import Session
-from alchemist._transfer import Description, as_matrix
+from alchemist._transfer import Description
 
 
 class _Limit(NamedTuple):
@@ -100,9 +100,7 @@ def _limit(node: Node) -> _Limit:
 
 
 def _is_small(array: Description) -> bool:
-    values = array.stored_rows * as_matrix(array.shape)[1]
-    size = values * array.dtype.itemsize if array.entries is None else 16 * array.entries
-    return size <= _SNAPSHOT_BYTES
+    return array.nbytes <= _SNAPSHOT_BYTES
 
 
 def _cut(session: Session, node: Node, steps: set[Step], charged: set[Step]) -> None:
