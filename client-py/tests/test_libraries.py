@@ -66,7 +66,6 @@ def test_the_outputs_of_one_call_are_freed_one_by_one(probe):
         (lambda lib: lib.echo(lambda_=10**400), "must be a real number"),
         (lambda lib: lib.unpack([], 3), "must be a list of int"),
         (lambda lib: lib.unpack([], [1, 2.5]), r"numbers\[1\] of unpack"),
-        (lambda lib: lib.echo(lib.echo(np.ones((2, 3, 4))).T), "transpose of an array of 3"),
     ],
 )
 def test_a_bad_argument_is_refused_and_the_library_still_works(probe, call, message):

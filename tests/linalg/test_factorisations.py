@@ -28,7 +28,7 @@ def check_all(ac, a):
     sent = ac.send(a)
     q, r = linalg.qr(sent)
     check_qr(a, q, r)
-    assert np.array_equal(linalg.qr(sent, mode="r"), r)
+    np.testing.assert_array_equal(linalg.qr(sent, mode="r"), r, strict=True)
     check_svd(a, *linalg.svd(sent))
     check_svd(a.T, *linalg.svd(sent.T))
     check_values(a, linalg.svdvals(sent))
@@ -40,7 +40,7 @@ def test_qr(problem):
     sent = problem.ac.send(a)
     q, r = map(np.asarray, linalg.qr(sent))
     check_qr(a, q, r)
-    assert np.array_equal(linalg.qr(sent, mode="r"), r)
+    np.testing.assert_array_equal(linalg.qr(sent, mode="r"), r, strict=True)
 
 
 @sweep(distributed={(360, 345): "ScaLAPACK"})

@@ -58,7 +58,7 @@ def test_values_are_distributed_or_refused_where_one_worker_cannot_hold_them(tra
     if workers == 1:
         with pytest.raises(OutOfMemoryError, match="svdvals needs"):
             linalg.svdvals(sent)
-        assert np.array_equal(sent, a)
+        np.testing.assert_array_equal(sent, a)
     else:
         check_values(a, linalg.svdvals(sent))
         assert methods() == {"SVD by ScaLAPACK"}

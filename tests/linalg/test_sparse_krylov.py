@@ -42,9 +42,13 @@ def test_randomized_terms_and_leverage_scores(server):
     with server.connect(workers=2) as ac:
         sent = ac.send(a)
         for matrix in sent, ac.send(a.T):
-            assert np.allclose(linalg.svd(matrix, k=3, method="randomized")[1], s[:3], rtol=1e-9)
+            assert np.allclose(
+                np.asarray(linalg.svd(matrix, k=3, method="randomized")[1]), s[:3], rtol=1e-9
+            )
             assert "random" in method_of(ac, "svd")
-        assert np.allclose(linalg.leverage_scores(sent, 3), (u[:, :3] ** 2).sum(1), atol=1e-12)
+        assert np.allclose(
+            np.asarray(linalg.leverage_scores(sent, 3)), (u[:, :3] ** 2).sum(1), atol=1e-12
+        )
 
 
 def test_every_copy_of_a_repeated_value_is_found(server):
@@ -52,7 +56,7 @@ def test_every_copy_of_a_repeated_value_is_found(server):
     a = scipy.sparse.diags_array(np.random.default_rng(0).permutation(values))
     with server.connect(workers=2) as ac:
         check_triplets(a, *linalg.svd(ac.send(a), k=13), values[:13])
-        assert np.allclose(linalg.eigh(ac.send(a), k=13)[0], values[12::-1], rtol=1e-13)
+        assert np.allclose(np.asarray(linalg.eigh(ac.send(a), k=13)[0]), values[12::-1], rtol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +77,7 @@ def test_public_matrices(server, shared_data, name, expected, workers):
         u, s, vt = linalg.svd(sent, k=len(expected), method="lanczos")
         assert "Lanczos" in method_of(ac, "svd")
         check_svd(a.toarray().astype(float), u, s, vt, k=len(expected))
-        assert np.allclose(s, expected, rtol=1e-9, atol=0)
+        assert np.allclose(np.asarray(s), expected, rtol=1e-9, atol=0)
         if rank := {"ash219": 85, "GD98_a": 14}.get(name):
             assert linalg.matrix_rank(sent) == rank
 
@@ -85,7 +89,7 @@ def test_absent_rows_are_left_out(server):
         assert not np.asarray(u)[1::2].any()
         check_svd(a.toarray(), np.asarray(u)[::2], s, vt, k=2)
         far = send_sparse_at(ac, a, 2**33 * np.arange(120))
-        assert np.allclose(linalg.svd(far, k=2)[1], s, rtol=1e-13)
+        assert np.allclose(np.asarray(linalg.svd(far, k=2)[1]), s, rtol=1e-13)
 
 
 def test_a_bad_value_is_named(server):
@@ -104,7 +108,7 @@ def test_a_bad_value_is_named(server):
                 call()
         with pytest.raises(InputError, match="infinity at row 1, column 90"):
             linalg.svd(sent.T, k=2)
-        assert np.isfinite(linalg.eigh(sent, "U", k=2)[0]).all()
+        assert np.isfinite(np.asarray(linalg.eigh(sent, "U", k=2)[0])).all()
 
 
 @WORKERS
@@ -166,7 +170,7 @@ def test_memory_follows_the_entries(traced):
     a = scipy.sparse.diags_array(np.random.default_rng(0).permutation(values))
     sent = ac.send(a)
     check_triplets(a, *linalg.svd(sent, k=2), values[:2])
-    assert np.allclose(linalg.eigh(sent, k=1)[0], 9, rtol=1e-13)
+    assert np.allclose(np.asarray(linalg.eigh(sent, k=1)[0]), 9, rtol=1e-13)
     for routine in linalg.svd, linalg.eigh, linalg.qr, linalg.inv:
         with pytest.raises(OutOfMemoryError, match="no sparse form"):
             routine(sent)

@@ -60,7 +60,9 @@ def test_residuals_of_a_tall_matrix(server):
     with server.connect(workers=2) as ac:
         x, residuals, rank, _ = linalg.lstsq(ac.send(a), 1e100 * b)
         assert np.allclose(np.asarray(x) / 1e100, expected, rtol=1e-12)
-        assert np.allclose(residuals, 1e200 * np.sum((a @ expected - b) ** 2), rtol=1e-12)
+        assert np.allclose(
+            np.asarray(residuals), 1e200 * np.sum((a @ expected - b) ** 2), rtol=1e-12
+        )
         assert rank == 40
         assert not np.asarray(linalg.lstsq(ac.send(a), 0 * b)[0]).any()
 
@@ -70,7 +72,7 @@ def test_a_small_matrix_gets_every_output(server):
     with server.connect(workers=2) as ac:
         found = linalg.lstsq(ac.send(a), b)
         for ours, theirs in zip(found, np.linalg.lstsq(a.toarray(), b), strict=True):
-            assert np.allclose(ours, theirs, rtol=1e-12)
+            assert np.allclose(np.asarray(ours), np.asarray(theirs), rtol=1e-12)
 
 
 def test_refusals(traced):

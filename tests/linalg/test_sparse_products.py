@@ -53,7 +53,7 @@ def test_products_with_vectors_and_other_types(server):
             (sent @ ac.send(flags), (a @ flags).toarray()),
         ]:
             assert found.shape == expected.shape
-            assert np.allclose(found, expected, rtol=1e-13)
+            assert np.allclose(np.asarray(found), expected, rtol=1e-13)
         x[3] = np.nan
         assert np.array_equal(np.isnan(np.asarray(sent @ x)), np.isnan(a @ x))
 
@@ -73,7 +73,7 @@ def test_absent_and_interleaved_rows(server):
                 check_product(left @ right.T, x, y.T)
                 difference = ac.library("linalg").add(left, right, -1.0)
                 assert difference.is_sparse == (left.is_sparse and right.is_sparse)
-                assert np.array_equal(difference, x - y)
+                np.testing.assert_array_equal(difference, x - y)
         far = send_sparse_at(ac, a, 2**33 * np.arange(12))
         check_same(far.T @ far, a.T @ a)
         assert np.isclose(linalg.norm(far @ far.T), np.linalg.norm((a @ a.T).data))
@@ -108,9 +108,9 @@ def test_memory_follows_the_entries(traced):
     check_same(left.T @ left, a.T @ a)
     check_same(ac.library("linalg").add(left, left.T, 2.0), a + 2 * a.T)
     x = normal(30_000, 5)
-    assert np.allclose(left @ x, a @ x)
-    assert np.allclose(left.T @ x, a.T @ x)
-    assert np.allclose(ac.send(x[:, :2].T) @ left, x[:, :2].T @ a)
+    assert np.allclose(np.asarray(left @ x), a @ x)
+    assert np.allclose(np.asarray(left.T @ x), a.T @ x)
+    assert np.allclose(np.asarray(ac.send(x[:, :2].T) @ left), x[:, :2].T @ a)
     with pytest.raises(OutOfMemoryError, match="no sparse form"):
         linalg.norm(left, "nuc")
 
@@ -127,8 +127,8 @@ def test_threads_share_the_rows(traced):
     ac, _ = traced(1, "--threads=3")
     a, x = scattered(9000, 300, 90_000, decay=2), normal(300, 3)
     sent = ac.send(a)
-    assert np.allclose(sent @ x, a @ x, rtol=1e-12)
-    assert np.allclose(sent.T @ (a @ x), a.T @ (a @ x), rtol=1e-12)
+    assert np.allclose(np.asarray(sent @ x), a @ x, rtol=1e-12)
+    assert np.allclose(np.asarray(sent.T @ (a @ x)), a.T @ (a @ x), rtol=1e-12)
     check_same(sent.T @ sent, a.T @ a)
     assert "reduction" in method_of(ac, "matmul")
     b = scattered(300, 5000, 1200)

@@ -26,11 +26,11 @@ def test_small_results_need_no_memory_for_empty_columns(traced, workers, rows, e
         assert np.isclose(linalg.norm(sent, order), np.linalg.norm(dense, order), rtol=1e-13)
         assert np.isclose(linalg.norm(sent.T, order), np.linalg.norm(dense.T, order), rtol=1e-13)
     values = np.linalg.svd(dense, compute_uv=False)
-    assert np.allclose(linalg.svd(sent, compute_uv=False), values, rtol=0, atol=1e-13)
+    assert np.allclose(np.asarray(linalg.svd(sent, compute_uv=False)), values, rtol=0, atol=1e-13)
     for other in a, b:
         product = sent @ ac.send(widened(other)).T
         assert product.is_sparse
-        assert np.allclose(product, (a @ other.T).toarray(), rtol=0, atol=1e-13)
+        assert np.allclose(np.asarray(product), (a @ other.T).toarray(), rtol=0, atol=1e-13)
 
 
 def test_least_squares_holds_no_vectors_for_empty_columns(traced):
@@ -40,7 +40,7 @@ def test_least_squares_holds_no_vectors_for_empty_columns(traced):
     expected = np.zeros(5 * step)
     expected[::step] = np.linalg.lstsq(a.toarray(), b)[0]
     assert rank == 5
-    assert np.allclose(x, expected, rtol=1e-12, atol=0)
+    assert np.allclose(np.asarray(x), expected, rtol=1e-12, atol=0)
 
 
 def test_absent_rows_keep_their_places(server):
@@ -49,7 +49,7 @@ def test_absent_rows_keep_their_places(server):
         sent = send_sparse_at(ac, widened(a, 20_000), 2 * np.arange(6))
         expected = np.zeros((11, 11))
         expected[::2, ::2] = (a @ a.T).toarray()
-        assert np.allclose(sent @ sent.T, expected, rtol=0, atol=1e-13)
+        assert np.allclose(np.asarray(sent @ sent.T), expected, rtol=0, atol=1e-13)
 
 
 def test_every_term_of_a_matrix_that_is_mostly_empty(server):

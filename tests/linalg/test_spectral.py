@@ -81,7 +81,7 @@ def test_cutoffs_are_those_given(ac):
         assert linalg.matrix_rank(sent, rtol=0.05) == 2
         assert_allclose(linalg.pinv(sent), np.linalg.pinv(expected, 1e-10), atol=1e-11)
         assert_allclose(linalg.pinv(sent, 0.05), np.linalg.pinv(expected, 0.05), atol=1e-15)
-    assert not np.any(linalg.pinv(np.zeros((4, 3), int)))
+    assert not np.any(np.asarray(linalg.pinv(np.zeros((4, 3), int))))
 
 
 def test_the_rank_of_a_vector_is_one_unless_it_is_zero(ac):
@@ -117,7 +117,7 @@ def test_randomized_depends_on_the_seed_and_not_on_the_workers(server):
     for workers, seed in [(1, 7), (2, 7), (3, 7), (4, 7), (1, 8)]:
         with server.connect(workers=workers):
             factors = linalg.svd(a, k=4, method="randomized", seed=seed)
-            results.append(np.concatenate([np.ravel(x) for x in factors]))
+            results.append(np.concatenate([np.ravel(np.asarray(x)) for x in factors]))
     assert_allclose(results[1:4], [results[0]] * 3, atol=1e-11)
     assert np.abs(results[4] - results[0]).max() > 1e-3
     assert_allclose(results[0][70 * 4 :][:4], np.linalg.svdvals(a)[:4], rtol=0.02)

@@ -66,8 +66,10 @@ def test_lu_picks_scipys_pivots_at_any_scale(ac):
 
 def test_units_of_rows_and_columns_do_not_make_a_matrix_singular(ac):
     a = np.diag([1e-200, 1, 1e200])
-    assert np.allclose(linalg.solve(a, np.ones(3)), [1e200, 1, 1e-200], rtol=1e-15, atol=0)
-    assert np.allclose(linalg.inv(a), np.diag([1e200, 1, 1e-200]), rtol=1e-15, atol=0)
+    assert np.allclose(
+        np.asarray(linalg.solve(a, np.ones(3))), [1e200, 1, 1e-200], rtol=1e-15, atol=0
+    )
+    assert np.allclose(np.asarray(linalg.inv(a)), np.diag([1e200, 1, 1e-200]), rtol=1e-15, atol=0)
 
     a, x, even = conditioned(20, 20, 10), normal(20), np.ones(20)
     units = np.geomspace(1e-200, 1e200, 20)
@@ -95,7 +97,7 @@ def test_units_do_not_matter_where_most_entries_are_zero(ac):
             with pytest.raises(NumericalError, match="singular"):
                 linalg.inv(rows[:, None] * singular * units)
     inverse = linalg.inv([[1, 1e20, 0], [0, 1, 1e20], [0, 0, 1]])
-    assert np.allclose(inverse, [[1, -1e20, 1e40], [0, 1, -1e20], [0, 0, 1]], 1e-15, 0)
+    assert np.allclose(np.asarray(inverse), [[1, -1e20, 1e40], [0, 1, -1e20], [0, 0, 1]], 1e-15, 0)
 
 
 def test_a_result_beyond_the_range_is_refused(ac):

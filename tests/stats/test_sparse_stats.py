@@ -28,12 +28,20 @@ def test_statistics_are_those_of_the_dense_matrix(server, workers, scale):
         sent = send_sparse_at(ac, sparse, 2 * np.arange(50)) if workers == 3 else ac.send(sparse)
         dense, library = ac.send(a * scale), ac.library("stats")
         for ours, theirs in zip(stats.summary(sent), stats.summary(dense), strict=True):
-            assert np.allclose(ours, theirs, rtol=1e-13, atol=0)
+            assert np.allclose(np.asarray(ours), np.asarray(theirs), rtol=1e-13, atol=0)
         for routine in stats.corrcoef, library.cosines:
-            assert np.allclose(routine(sent), routine(dense), rtol=0, atol=1e-14, equal_nan=True)
+            assert np.allclose(
+                np.asarray(routine(sent)),
+                np.asarray(routine(dense)),
+                rtol=0,
+                atol=1e-14,
+                equal_nan=True,
+            )
         assert library.cosines(sent).is_sparse
         if scale == 1:
-            assert np.allclose(stats.cov(sent), centred(a).T @ centred(a) / 49, rtol=0, atol=1e-14)
+            assert np.allclose(
+                np.asarray(stats.cov(sent)), centred(a).T @ centred(a) / 49, rtol=0, atol=1e-14
+            )
 
 
 @pytest.mark.parametrize("shape", [(200, 70), (70, 200), (200, 6), (6, 20)])
@@ -43,7 +51,7 @@ def test_principal_components(server, shape):
     with server.connect(workers=2) as ac:
         found = ac.library("stats").pca(ac.send(a, sparse=True), 3)
         assert ("Lanczos" in method_of(ac, "pca")) == (min(shape) > 6)
-        assert np.allclose(found.variance_ratio, s[:3] ** 2 / np.sum(s**2), rtol=1e-13)
+        assert np.allclose(np.asarray(found.variance_ratio), s[:3] ** 2 / np.sum(s**2), rtol=1e-13)
         assert np.allclose(np.abs(np.asarray(found.components) @ vt[:3].T), np.eye(3), atol=1e-12)
 
 
@@ -53,7 +61,7 @@ def test_principal_components_among_empty_rows_and_columns(server):
     spread = scipy.sparse.kron(a, scipy.sparse.eye_array(1, 1000, k=5))
     with server.connect(workers=2) as ac:
         found = ac.library("stats").pca(ac.send(spread), 3)
-        assert np.allclose(found.variance, s[:3] ** 2 / 69, rtol=1e-13)
+        assert np.allclose(np.asarray(found.variance), s[:3] ** 2 / 69, rtol=1e-13)
         assert np.allclose(np.abs(np.asarray(found.components)[:, 5::1000]), np.abs(vt[:3]))
 
 
@@ -72,7 +80,7 @@ def test_many_columns_need_no_dense_copy(server):
     a = scattered(50_000, 40_000, 3000)
     with server.connect(workers=2) as ac:
         sent = ac.send(a)
-        assert np.allclose(stats.summary(sent).mean, a.mean(axis=0), rtol=1e-13, atol=0)
+        assert np.allclose(np.asarray(stats.summary(sent).mean), a.mean(axis=0), rtol=1e-13, atol=0)
         cosines = ac.library("stats").cosines(sent).to_scipy()
         assert cosines.nnz == (a.T @ a).nnz
         assert np.array_equal(cosines.diagonal(), a.count_nonzero(axis=0) > 0)

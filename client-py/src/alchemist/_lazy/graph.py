@@ -133,11 +133,13 @@ class Graph:
         name = None if term.name is None else term.name()
         if name is None:
             name = Name(term)
-            # The callback is built in, so a Ctrl-C cannot land in it and be lost.
-            term.name = weakref.ref(name, self._names.discard)
             if term.is_pending:
-                self._names.add(term.name)
+                # The callback is built in, so a Ctrl-C cannot land in it and be lost.
+                term.name = ref = weakref.ref(name, self._names.discard)
+                self._names.add(ref)
                 self.credit -= 1
+            else:
+                term.name = weakref.ref(name)
         return name
 
     def count_array(self, nbytes: int) -> None:
@@ -151,7 +153,7 @@ class Graph:
 
     def overlook(self, term: Term) -> None:
         """Leaves `term` out of `named_and_pending`."""
-        if term.name is not None:
+        if term.name is not None and term.name() is not None:
             self._names.discard(term.name)
 
 
