@@ -23,7 +23,7 @@ def apply(name: str, *arguments: object) -> Array:
     shape = checks.broadcast(*map(operands.shape_of, given))
     kinds: list[Any] = [getattr(x, "dtype", type(x)) for x in given]
     dtype, result = _loop(name, *kinds)
-    if name == "power" and np.isscalar(given[1]):
+    if name == "power" and not isinstance(given[1], Array | np.ndarray):
         exponent = given[1]
         if dtype == INT64 and exponent < 0 and 0 not in shape:
             raise InputError("integers cannot be raised to a negative power; use floats")
