@@ -23,6 +23,7 @@ mod index;
 mod join;
 mod keys;
 mod order;
+mod owners;
 mod paired;
 mod place;
 mod post;

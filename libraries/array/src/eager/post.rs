@@ -2,68 +2,13 @@
 
 use std::ops::Range;
 
-use alchemist_sdk::{Array, ArrayMut, Buffer, Element, Job, Layout, Result};
+use alchemist_sdk::{Array, ArrayMut, Buffer, Element, Job, Result};
 
-use super::{flat, place};
+use super::flat;
+use super::owners::Owners;
 
 /// What a rank sends in a round. It is large enough to hide the round's collectives.
 const ROUND_BYTES: usize = 4 << 20;
-
-/// Cuts the integers into ranges, each with an owner.
-pub struct Owners {
-    /// Ascending. The first range, which is not listed, also has all below it.
-    starts: Vec<i64>,
-    owners: Vec<usize>,
-}
-
-impl Owners {
-    /// From each range's start and owner, ascending.
-    pub fn new(ranges: impl IntoIterator<Item = (i64, usize)>) -> Self {
-        let (mut starts, mut owners): (Vec<_>, Vec<_>) = ranges.into_iter().unzip();
-        match starts.is_empty() {
-            true => owners.push(0),
-            false => _ = starts.remove(0),
-        }
-        Self { starts, owners }
-    }
-
-    /// Collective. The ranks that hold the cells of `a`, of which a row has `per_row`.
-    pub fn of_cells<T: Element>(a: &Array<T>, per_row: usize) -> Result<Self> {
-        // Without the absent rows, there are few runs.
-        let stored = a.convert(Layout::rows()).sparse(a.is_sparse());
-        let runs = place::runs(&*stored.stored_rows(true).shared::<T>()?)?;
-        let start = |run: &place::Run| Ok((a.positions(run.local_row)?.start * per_row) as i64);
-        let own = runs.iter().map(start).collect::<Result<Vec<_>>>()?;
-        let mut ranges = Vec::new();
-        for (rank, starts) in place::gather(a.job(), &own)?.into_iter().enumerate() {
-            ranges.extend(starts.into_iter().map(|start| (start, rank)));
-        }
-        ranges.sort_unstable();
-        Ok(Self::new(ranges))
-    }
-
-    #[inline]
-    pub fn of(&self, number: i64) -> usize {
-        self.owners[self.range_of(number)]
-    }
-
-    #[inline]
-    fn range_of(&self, number: i64) -> usize {
-        self.starts.partition_point(|&start| start <= number)
-    }
-
-    /// Whether `numbers` all lie in one of `owner`'s ranges.
-    fn all_with(&self, owner: usize, numbers: &[i64]) -> bool {
-        let [first, last] = extremes(numbers).map(|number| self.range_of(number));
-        first == last && self.owners[first] == owner
-    }
-}
-
-/// The least and the greatest.
-pub fn extremes(numbers: &[i64]) -> [i64; 2] {
-    let widened = |[least, most]: [i64; 2], &n: &i64| [least.min(n), most.max(n)];
-    numbers.iter().fold([i64::MAX, i64::MIN], widened)
-}
 
 /// Items in the order of their destinations. Those for one destination stay in order.
 pub struct Route<'j> {

@@ -8,7 +8,7 @@ pub mod take;
 
 use alchemist_sdk::{Dtype, Error, Parameter, Part, Result};
 
-use super::{arguments, flat, post};
+use super::{arguments, flat, owners};
 
 fn indices_parameter() -> Parameter {
     let help = "Indices along the axes that count as one. Negative ones count from the end.";
@@ -36,7 +36,7 @@ impl Cells {
 /// Reads the local `indices` from `start` on, into an axis of `length`, and makes none negative.
 fn read_indices(indices: &Part<i64>, length: usize, start: usize, to: &mut [i64]) -> Result<()> {
     flat::read(indices, start, to)?;
-    let ([least, most], length) = (post::extremes(to), length as i64);
+    let ([least, most], length) = (owners::extremes(to), length as i64);
     if least < -length || most >= length {
         let index = if most >= length { most } else { least };
         return Err(Error::input(format!(

@@ -5,7 +5,8 @@ use alchemist_sdk::{
 };
 
 use super::{Cells, indices_parameter, read_indices};
-use crate::eager::post::{Mail, Owners, Rounds, Route};
+use crate::eager::owners::Owners;
+use crate::eager::post::{Mail, Rounds, Route};
 use crate::eager::stretches::Stretches;
 use crate::eager::{arguments, flat, place};
 

@@ -3,7 +3,8 @@
 use alchemist_sdk::{Array, Element, Layout, Result};
 
 use super::{Cells, read_indices};
-use crate::eager::post::{Mail, Owners, Rounds, Route};
+use crate::eager::owners::Owners;
+use crate::eager::post::{Mail, Rounds, Route};
 use crate::eager::stretches::{Rows, Stretch, Stretches};
 use crate::eager::{arguments, flat, place};
 

@@ -3,7 +3,8 @@
 use alchemist_sdk::{Array, Csr, Element, Job, Layout, Parameter, Result, Routine};
 
 use super::{Cells, columns, indices_parameter, read_indices, sparse_rows};
-use crate::eager::post::{self, Owners, Survey};
+use crate::eager::owners::{Owners, extremes};
+use crate::eager::post::{self, Survey};
 use crate::eager::stretches::{Rows, Stretch, Stretches};
 use crate::eager::{arguments, flat, place};
 
@@ -102,7 +103,7 @@ fn dense_cells<'j, T: Element>(
 
 /// Positions that cover the `wanted` cells.
 fn rows_with(wanted: &[i64], cells: Cells) -> std::ops::Range<usize> {
-    match post::extremes(wanted) {
+    match extremes(wanted) {
         _ if wanted.is_empty() => 0..0,
         [least, most] => least as usize / cells.per_row..most as usize / cells.per_row + 1,
     }
@@ -111,24 +112,31 @@ fn rows_with(wanted: &[i64], cells: Cells) -> std::ops::Range<usize> {
 /// Copies those of the `wanted` cells that lie in the `stretches`.
 fn look_up<T: Element>(stretches: &[Stretch<T>], cells: Cells, wanted: &[i64], to: &mut [T]) {
     let Cells { per_row, width, .. } = cells;
-    let starts: Vec<_> = (stretches
+    let starts = stretches
         .iter()
-        .map(|stretch| stretch.positions.start * per_row))
-    .collect();
+        .map(|rows| (rows.positions.start * per_row) as i64);
+    let (holders, starts) = (Owners::new(starts.clone().zip(0..)), Vec::from_iter(starts));
     let find = |cell: i64| {
-        let found = starts[1..].partition_point(|&start| start <= cell as usize);
+        let found = holders.of(cell);
         (
             &stretches[found].rows,
-            (cell as usize).wrapping_sub(starts[found]),
+            cell.wrapping_sub(starts[found]) as usize,
         )
     };
-    // With so few instructions for each, many reads from memory are under way at once.
+    // The addresses come first, so that many reads from memory are then under way at once.
     if width == 1 && matches!(stretches[0].rows, Rows::Dense(_)) {
-        for (&cell, to) in wanted.iter().zip(to) {
-            if let (Rows::Dense(values), at) = find(cell)
-                && let Some(&value) = values.get(at)
-            {
-                *to = value;
+        let mut found = [None; 256];
+        for (wanted, to) in wanted.chunks(found.len()).zip(to.chunks_mut(found.len())) {
+            for (&cell, found) in wanted.iter().zip(&mut found) {
+                *found = match find(cell) {
+                    (Rows::Dense(values), at) => values.get(at),
+                    (Rows::Sparse(_), _) => None,
+                };
+            }
+            for (found, to) in found.iter().zip(to) {
+                if let Some(&value) = *found {
+                    *to = value;
+                }
             }
         }
         return;

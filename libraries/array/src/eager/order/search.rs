@@ -3,7 +3,8 @@
 use alchemist_sdk::{Array, Job, Layout, Parameter, Result, Routine};
 
 use super::key::{Keyed, Order};
-use crate::eager::post::{self, Owners, Survey};
+use crate::eager::owners::Owners;
+use crate::eager::post::{self, Survey};
 use crate::eager::stretches::{Rows, Stretch, Stretches};
 use crate::eager::{arguments, flat, place};
 
