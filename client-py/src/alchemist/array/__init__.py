@@ -19,6 +19,7 @@ from math import e, inf, nan, pi
 from numpy import bool, float32, float64, int64
 
 from alchemist._lazy.methods import API_VERSIONS as _API_VERSIONS
+from alchemist.array import linalg
 from alchemist.array._creation import (
     arange,
     array,
@@ -41,6 +42,7 @@ from alchemist.array._creation import (
     zeros,
     zeros_like,
 )
+from alchemist.array._diagonals import diag, diagonal, trace
 from alchemist.array._elementwise import (
     abs,
     absolute,
@@ -156,6 +158,36 @@ from alchemist.array._elementwise import (
     where,
 )
 from alchemist.array._execution import execute
+from alchemist.array._indexing import (
+    argwhere,
+    compress,
+    flatnonzero,
+    nonzero,
+    take,
+    take_along_axis,
+)
+from alchemist.array._joining import (
+    append,
+    column_stack,
+    concat,
+    concatenate,
+    hstack,
+    pad,
+    repeat,
+    roll,
+    stack,
+    tile,
+    vstack,
+)
+from alchemist.array._products import dot, inner, matmul, outer, tensordot, vecdot
+from alchemist.array._quantiles import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
+)
 from alchemist.array._reductions import (
     all,
     amax,
@@ -183,6 +215,24 @@ from alchemist.array._reductions import (
     sum,
     var,
 )
+from alchemist.array._scans import (
+    cumprod,
+    cumsum,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    nancumprod,
+    nancumsum,
+)
+from alchemist.array._sets import (
+    bincount,
+    unique,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from alchemist.array._sorting import argsort, isin, searchsorted, sort
 from alchemist.array._types import (
     __array_namespace_info__,
     astype,
@@ -219,7 +269,6 @@ from alchemist.array._views import (
     transpose,
     unstack,
 )
-from alchemist.linalg import matmul
 
 __array_api_version__ = _API_VERSIONS[-1]
 newaxis = None

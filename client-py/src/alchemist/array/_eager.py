@@ -1,0 +1,40 @@
+"""Calls the routines of the `array` library that run at once, and carries row keys through them."""
+
+import contextlib
+from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
+
+from alchemist._array import Array
+from alchemist._calls import call
+from alchemist._errors import InputError
+from alchemist._lazy import checks, operands, steps
+
+
+def run(routine: str, within: Array, **arguments: object) -> Array:
+    """The one output of a routine, which runs in the context of `within`."""
+    result: Array = call(within._recovery, "array", routine, arguments)[0][1]
+    return result
+
+
+def check_paired(*arrays: Array) -> None:
+    """Refuses arrays from separate sends from Spark, whose rows need not line up."""
+    call(arrays[0]._recovery, "array", "check_paired", {"arrays": arrays})
+
+
+def has_keys(x: Array) -> bool:
+    return not x._transposed and bool(x._stored.keys)
+
+
+def with_keys_of(x: Array, sources: Sequence[Array], rows: Array | None = None) -> Array:
+    """`x` with the keys of `rows` of the `sources`, if they all have keys and none then repeats."""
+    if all(map(has_keys, sources)):
+        with contextlib.suppress(InputError):
+            return run("with_keys_of", x, a=x, sources=sources, rows=rows)
+    return x
+
+
+def floating(given: ArrayLike) -> Array:
+    """In the type that NumPy would compute its mean in."""
+    x = operands.as_array(given)
+    return x if x.dtype.kind == "f" else steps.cast(x, checks.FLOAT64)
