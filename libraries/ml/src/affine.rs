@@ -86,6 +86,23 @@ impl<'j> Affine<'j> {
         Ok(Self::new(samples, matrix, centre, offset))
     }
 
+    /// Collective. Gives the inner products with the rows of `components`, times `scale`.
+    pub fn projection<T: Real, U>(
+        samples: &Samples<'j, T>,
+        components: &Array<'j, U>,
+        centre: Buffer<'j, f64>,
+        scale: f64,
+    ) -> Result<Self> {
+        let (job, k, n) = (samples.job(), components.info().rows, samples.features());
+        let (rows, mut matrix) = (
+            input::whole(components, "components", &[k, n])?,
+            job.buffer(n * k)?,
+        );
+        (matrix.iter_mut().enumerate())
+            .for_each(|(at, to)| *to = rows[at % k * n + at / k] * scale);
+        Ok(Self::new(samples, matrix, centre, job.buffer(k)?))
+    }
+
     pub fn new<T: Real>(
         samples: &Samples<T>,
         mut matrix: Buffer<'j, f64>,

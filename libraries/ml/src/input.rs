@@ -21,8 +21,16 @@ pub fn count(job: &Job, name: &str, least: usize) -> Result<Option<usize>> {
     job.argument::<Option<i64>>(name)?.map(checked).transpose()
 }
 
+/// The optional argument `seed`, by default 0.
+pub fn seed(job: &Job) -> Result<u64> {
+    Ok(job
+        .argument::<Option<i64>>("seed")?
+        .unwrap_or(0)
+        .cast_unsigned())
+}
+
 /// Collective. The values of `array`, on every rank and in row-major order. It must have `shape`.
-pub fn whole<'j>(array: &Array<'j>, name: &str, shape: &[usize]) -> Result<Buffer<'j, f64>> {
+pub fn whole<'j, T>(array: &Array<'j, T>, name: &str, shape: &[usize]) -> Result<Buffer<'j, f64>> {
     if array.info().shape != shape {
         return Err(Error::input(format!(
             "{name} has shape {:?}, but must have {shape:?}",

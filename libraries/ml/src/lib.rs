@@ -2,8 +2,14 @@
 
 mod affine;
 mod input;
+mod kmeans;
+mod pca;
+mod scaler;
 
 alchemist_sdk::export!(
     alchemist_sdk::Library::new("The models behind alchemist.ml and Spark ML's stages.")
         .routine(affine::routine().any_ranks())
+        .routines(kmeans::routines())
+        .routines(pca::routines())
+        .routines(scaler::routines())
 );

@@ -5,12 +5,13 @@ use alchemist_dense::matrix::{self, Matrix};
 use alchemist_dense::native::blas;
 use alchemist_dense::rows;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
-use alchemist_sdk::{Array, Buffer, Layout, Part, Real, Result};
+use alchemist_sdk::{Array, Buffer, Job, Layout, Part, Real, Result};
 
 use crate::{Extremes, Rows, Samples, Sweep, column_sums, vectorised};
 
 /// Columns that are multiplied by `scale`, and from which a centre is then taken.
 pub struct Deviations<'j> {
+    job: &'j Job,
     pub scale: Buffer<'j, f64>,
     /// The centre is the sum of these two, and so has more digits than one number holds.
     rough: Buffer<'j, f64>,
@@ -133,6 +134,7 @@ impl<'j> Deviations<'j> {
             Ok(copy)
         };
         Ok(Self {
+            job: samples.job(),
             scale: copy(&extremes.scale)?,
             rough: if is_centred {
                 copy(&extremes.rough)?
@@ -148,6 +150,13 @@ impl<'j> Deviations<'j> {
     /// In the column's own units.
     pub fn centre(&self, column: usize) -> f64 {
         (self.rough[column] + self.fine[column]) / self.scale[column]
+    }
+
+    /// All the centres.
+    pub fn centres(&self) -> Result<Buffer<'j, f64>> {
+        let mut centres = self.job.buffer(self.scale.len())?;
+        (centres.iter_mut().enumerate()).for_each(|(j, to)| *to = self.centre(j));
+        Ok(centres)
     }
 
     /// The root of the mean squared deviation, in the column's own units.

@@ -46,8 +46,8 @@ impl<'j> Extremes<'j> {
     pub fn skipping_nan<T: Real>(samples: &Samples<'j, T>) -> Result<Self> {
         let mut extremes = Self::survey(samples)?;
         extremes.skips_nan = extremes.is_in_doubt();
-        if extremes.skips_nan && !samples.are_all(|x| !x.is_infinite())? {
-            return Err(samples.refusal_of(|_, x| x.is_infinite())?);
+        if extremes.skips_nan {
+            samples.refuse_infinity()?;
         }
         extremes.settle(samples)?;
         Ok(extremes)

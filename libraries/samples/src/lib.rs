@@ -7,6 +7,7 @@
 mod deviations;
 mod extremes;
 mod output;
+pub mod pca;
 mod piece;
 mod samples;
 mod shifted;

@@ -55,6 +55,10 @@ impl<'a, T: Copy> Rows<'a, T> {
         }
     }
 
+    pub fn only(self, i: usize) -> Self {
+        self.split_at(i).1.split_at(1).0
+    }
+
     pub(crate) fn split_at(self, count: usize) -> (Self, Self) {
         match self {
             Self::Dense(rows) => {

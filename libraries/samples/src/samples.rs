@@ -1,9 +1,11 @@
 //! The stored rows of an argument, as observations with weights.
 
-use alchemist_dense::{budget, operand, rows};
+use alchemist_dense::operand::{self, Operand};
+use alchemist_dense::{budget, rows, sparse};
 use alchemist_sdk::{Array, ArrayMut, Element, Error, Job, Layout, Real, Result};
 
 use crate::Sweep;
+use crate::piece::{Pinned, Rows};
 
 /// Elements in a step of a sweep: as `f64`, half of a small second-level cache.
 const STEP_ELEMENTS: usize = 1 << 15;
@@ -165,6 +167,14 @@ impl<'j, T: Real> Samples<'j, T> {
         operand::name_first_value(self.argument, self.act, &|_, j, x| is_bad(j, x))
     }
 
+    /// Collective. For a caller to whom NaN is a missing value.
+    pub fn refuse_infinity(&self) -> Result<()> {
+        match self.are_all(|x| !x.is_infinite())? {
+            true => Ok(()),
+            false => Err(self.refusal_of(|_, x| x.is_infinite())?),
+        }
+    }
+
     /// Collective. Whether every stored value `is_good`.
     pub(crate) fn are_all(&self, is_good: impl Fn(T) -> bool + Sync) -> Result<bool> {
         let bad = Sweep::over(self).sum(1, |step| {
@@ -173,6 +183,33 @@ impl<'j, T: Real> Samples<'j, T> {
             Ok(())
         })?;
         Ok(bad[0] == 0.0)
+    }
+
+    /// Shows those of the `wanted` samples that are on this rank. Each is a position, in ascending
+    /// order, and what to show with it.
+    pub fn each_of<W>(
+        &self,
+        wanted: &[(usize, W)],
+        mut visit: impl FnMut(&W, Rows<T>),
+    ) -> Result<()> {
+        sparse::each_run(&self.x, 0..self.x.info().local_rows, |run, first| {
+            let before = |position: usize| wanted.partition_point(|(at, _)| *at < position);
+            for (position, with) in &wanted[before(first)..before(first + run.len())] {
+                visit(
+                    with,
+                    Pinned::at(&self.x, run.start + position - first)?
+                        .rows()
+                        .only(0),
+                );
+            }
+            Ok(())
+        })
+    }
+
+    /// Collective. Another handle to `x`, as a matrix for a factorisation. It must be finite.
+    pub fn operand(&self) -> Result<Operand<'j, T>> {
+        let shape = [self.count(), self.features()];
+        self.x.reshape(&shape).map(Operand::computed)
     }
 
     pub fn job(&self) -> &'j Job {

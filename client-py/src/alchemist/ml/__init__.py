@@ -13,4 +13,9 @@ if importlib.util.find_spec("sklearn") is None:
         name="sklearn",
     )
 
-__all__: list[str] = []
+from alchemist.ml._decomposition import PCA, TruncatedSVD
+from alchemist.ml._eof import EOF
+from alchemist.ml._kmeans import KMeans
+from alchemist.ml._scaler import StandardScaler
+
+__all__ = ["EOF", "PCA", "KMeans", "StandardScaler", "TruncatedSVD"]

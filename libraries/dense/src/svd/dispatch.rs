@@ -31,6 +31,11 @@ pub fn factor<'j, T: Scalar>(
     let mut svd = None;
     if k < m.min(n) {
         svd = truncated(&Upright::new(a)?, k, vectors, request)?;
+    } else if m >= n && vectors != Vectors::Both && !a.is_plain() {
+        // With no U to give, even all the terms need no copy.
+        let (a, random) = (Upright::new(a)?, &mut Random::new(request.seed));
+        let can_stream = can_stream(&a)?;
+        svd = (can_stream.then(|| streamed::factor(&a, k, vectors, random))).transpose()?;
     }
     let svd = match svd {
         Some(svd) => svd,
@@ -87,11 +92,9 @@ fn truncated<'j, T: Scalar>(
     {
         return Ok(Some(svd));
     }
-    // The other methods work on every zero of a sparse matrix, too. Streaming would take hours over
-    // a side that is longer than the memory.
+    // The other methods work on every zero of a sparse matrix, too.
     let (m, is_sparse) = (a.shape().0, a.matrix.stored().is_sparse());
-    let is_endless = is_sparse && m / a.job().ranks() > budget::room::<u8>(a.job())?;
-    let can_stream = !is_endless && streamed::fits(a)?;
+    let can_stream = can_stream(a)?;
     let has_way_out = can_stream || direct::fits(a)?;
     let is_long = is_sparse && m >= LONG_ASPECT * n && m.saturating_mul(n) > budget::ALWAYS_SMALL;
     let suits = |plan: &Plan| plan.fits && (is_long || plan.is_faster(n));
@@ -111,6 +114,13 @@ fn truncated<'j, T: Scalar>(
         }
     }
     (can_stream.then(|| streamed::factor(a, k, vectors, random))).transpose()
+}
+
+/// Collective. Streaming would take hours over a sparse side that is longer than the memory.
+fn can_stream<T: Scalar>(a: &Upright<T>) -> Result<bool> {
+    let (job, is_sparse) = (a.job(), a.matrix.stored().is_sparse());
+    let is_endless = is_sparse && a.shape().0 / job.ranks() > budget::room::<u8>(job)?;
+    Ok(!is_endless && streamed::fits(a)?)
 }
 
 /// Collective. `None` if it does not converge, or its residual is too large.

@@ -138,11 +138,16 @@ pub fn largest<T: Scalar>(argument: &Array) -> Result<T> {
     Ok(terms(argument, &Request::top(1, Vectors::None))?.s[0])
 }
 
-/// Collective. The top `k` singular values of a matrix that is not empty, and their right vectors
-/// as rows. `k` may be as large as its number of columns.
-pub fn leading<'j, T: Scalar>(a: &Linear<'_, 'j, T>, k: usize) -> Result<(Vec<T>, Array<'j, T>)> {
+/// Collective. The top `k` singular values of a matrix that is not empty, and their right vectors.
+/// `k` may be as large as its number of columns. An iteration starts from `seed`, and stops at `tol`.
+pub fn leading<'j, T: Scalar>(
+    a: &Linear<'_, 'j, T>,
+    k: usize,
+    (tol, seed): (f64, u64),
+) -> Result<(Vec<T>, ArrayMut<'j, T>)> {
     let (m, n) = a.shape();
-    let request = Request::top(k.min(m) as i64, Vectors::Right);
+    let mut request = Request::top(k.min(m) as i64, Vectors::Right);
+    (request.tol, request.seed) = (Some(tol), seed);
     let Svd { mut s, v, .. } = dispatch::factor(a, k.min(m), request.vectors, &request)?;
     let mut v = v.expect("V was asked for");
     if k > m {
@@ -152,8 +157,18 @@ pub fn leading<'j, T: Scalar>(a: &Linear<'_, 'j, T>, k: usize) -> Result<(Vec<T>
         orthogonal::complete(&space, &mut v, m, &mut Random::new(0))?;
         s.resize(k, T::zero());
     }
+    Ok((s, v))
+}
+
+/// Collective. The first `k` columns of `v`, as rows, and with their signs settled.
+pub fn as_rows<T: Scalar>(mut v: ArrayMut<'_, T>, k: usize) -> Result<Array<'_, T>> {
+    if k < v.info().columns {
+        let space = Space::even(v.job(), v.info().rows)?;
+        let all = { v }.freeze().convert(space.layout()).shared::<T>()?;
+        v = space.resized(&all, k)?;
+    }
     signs::normalise(&mut v, None)?;
-    Ok((s, transposed(v)?))
+    transposed(v)
 }
 
 /// Collective.

@@ -1,0 +1,148 @@
+//! The nearest centre of each dense point, at the speed of `f32` and with the answer of `f64`.
+//!
+//! One product in `f32` gives ‖c‖² − 2x·c for a block of points, within a known error. Where that
+//! leaves more than one centre in the running, those few are measured exactly.
+
+use alchemist_dense::native::blas;
+use alchemist_samples::vectorised;
+use alchemist_sdk::Result;
+use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
+
+use super::points::{Centres, squared_distance};
+
+/// Distances that agree to this are a tie, which the first centre wins. Centres differ in their
+/// last digits from one number of ranks to another, and labels should not.
+const TIE: f64 = 1e-13;
+/// Covers what is lost to underflow in `f32`, where coordinates are near 1 at most.
+const UNDERFLOW: f32 = 1e-30;
+/// The most centres from which the pivot is taken.
+const PIVOT_SAMPLE: usize = 31;
+
+pub struct Screen<'a> {
+    /// What points and centres count from, since the error grows with their lengths: the median of
+    /// the centres, which a far one does not drag.
+    pivot: Vec<f64>,
+    /// −2c, row after row.
+    doubled: &'a [f32],
+    /// ‖c‖², less its share of the error.
+    floors: Vec<f32>,
+    /// The error of a score, over ‖x‖² + ‖c‖².
+    error: f32,
+}
+
+impl<'a> Screen<'a> {
+    /// `table` is as long as the centres.
+    pub fn new(centres: &Centres, table: &'a mut [f32]) -> Self {
+        let (k, n) = (centres.count(), centres.n);
+        let mut column = Vec::new();
+        let median = |j: usize| {
+            column.clear();
+            let sample = (0..k).step_by(k.div_ceil(PIVOT_SAMPLE));
+            column.extend(sample.map(|c| centres.get(c)[j]));
+            let middle = column.len() / 2;
+            *column.select_nth_unstable_by(middle, f64::total_cmp).1
+        };
+        let pivot: Vec<f64> = (0..n).map(median).collect();
+        // A roundoff for each term; beyond a few hundred, BLAS sums in blocks.
+        let roundoffs = (n as f32).min(32.0 * (n as f32).sqrt()) + 16.0;
+        let error = roundoffs * f32::EPSILON / 2.0;
+        let mut floors = Vec::with_capacity(k);
+        for (centre, row) in centres.values.chunks(n).zip(table.chunks_mut(n)) {
+            for ((to, x), pivot) in row.iter_mut().zip(centre).zip(&pivot) {
+                *to = (2.0 * (pivot - x)) as f32;
+            }
+            floors.push(squared_distance(centre, &pivot) as f32 * (1.0 - error));
+        }
+        Self {
+            pivot,
+            doubled: table,
+            floors,
+            error,
+        }
+    }
+
+    /// The `f64` of scratch that `label` needs for each point.
+    pub fn scratch(k: usize, n: usize) -> usize {
+        (n + k + 3).div_ceil(2)
+    }
+
+    pub fn label(
+        &self,
+        centres: &Centres,
+        points: &[f64],
+        labels: &mut [u32],
+        scratch: &mut [f64],
+    ) -> Result<()> {
+        let (k, n, count) = (centres.count(), centres.n, labels.len());
+        // SAFETY: every pattern of bits is an `f32`, and is an `f64` again.
+        let mut scratch = unsafe { scratch.align_to_mut::<f32>() }.1;
+        let [narrow, scores, lengths, best, second] = [n, k, 1, 1, 1].map(|width| {
+            scratch
+                .split_off_mut(..width * count)
+                .expect("there is room")
+        });
+        for (i, point) in points.chunks(n).enumerate() {
+            lengths[i] = squared_distance(point, &self.pivot) as f32;
+            let row = &mut narrow[i * n..][..n];
+            vectorised(
+                #[inline(always)]
+                || {
+                    for ((to, x), pivot) in row.iter_mut().zip(point).zip(&self.pivot) {
+                        *to = (x - pivot) as f32;
+                    }
+                },
+            );
+        }
+        // A centre's scores lie together, so that the search runs on several points at once.
+        blas::multiply(
+            ArrayView2::from_shape((k, n), self.doubled).expect("it has this size"),
+            ArrayView2::from_shape((count, n), &*narrow)
+                .expect("it has this size")
+                .t(),
+            ArrayViewMut2::from_shape((k, count), &mut *scores).expect("it has this size"),
+        )?;
+        vectorised(
+            #[inline(always)]
+            || two_least(scores, &self.floors, labels, best, second),
+        );
+        for (i, point) in points.chunks(n).enumerate() {
+            let size = lengths[i] + self.floors[labels[i] as usize];
+            let reach = best[i] + (2.25 * self.error * size + UNDERFLOW);
+            if second[i] <= reach {
+                let is_rival = |&c: &usize| scores[c * count + i] + self.floors[c] <= reach;
+                let mut least = f64::INFINITY;
+                for c in (0..k).filter(is_rival) {
+                    let distance = squared_distance(point, centres.get(c));
+                    if distance < least * (1.0 - TIE) {
+                        (least, labels[i]) = (distance, c as u32);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For each point, the least score with its centre, and the next.
+#[inline(always)]
+fn two_least(
+    scores: &[f32],
+    floors: &[f32],
+    labels: &mut [u32],
+    best: &mut [f32],
+    second: &mut [f32],
+) {
+    let count = labels.len();
+    let (best, second) = (&mut best[..count], &mut second[..count]);
+    best.fill(f32::INFINITY);
+    second.fill(f32::INFINITY);
+    for (c, (scores, floor)) in scores.chunks_exact(count).zip(floors).enumerate() {
+        for i in 0..count {
+            let (score, least) = (scores[i] + floor, best[i]);
+            let loser = if score > least { score } else { least };
+            second[i] = if loser < second[i] { loser } else { second[i] };
+            best[i] = if score < least { score } else { least };
+            labels[i] = labels[i].max(c as u32 * u32::from(score < least));
+        }
+    }
+}
