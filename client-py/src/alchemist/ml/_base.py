@@ -75,7 +75,7 @@ def unmasked(values: object) -> object:
     """scikit-learn would read what lies under a mask. It is missing, so it becomes NaN."""
     if not isinstance(values, np.ma.MaskedArray):
         return values
-    return (values if values.dtype.kind == "f" else values.astype(float)).filled(np.nan)
+    return np.ma.filled(values if values.dtype.kind == "f" else values.astype(float), np.nan)
 
 
 def weights(sample_weight: object, X: Matrix) -> Matrix | None:

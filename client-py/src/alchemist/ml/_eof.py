@@ -109,4 +109,6 @@ class EOF(Projection):
 
     def _maps(self) -> NDArray[Any]:
         """A copy of the components, as rows, with 0 for the missing cells."""
-        return np.nan_to_num(self.components_.reshape(len(self.components_), -1).astype(float))
+        maps = self.components_.reshape(len(self.components_), -1).astype(float)
+        maps[np.isnan(maps)] = 0
+        return maps
