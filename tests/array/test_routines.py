@@ -57,6 +57,14 @@ def test_long_vectors_are_sorted_and_searched_across_the_workers(ac):
             same(found, np.searchsorted(ascending, x[:90], side))
 
 
+def test_last_value_wins_over_several_rounds(server):
+    places = np.random.default_rng(4).integers(0, 90_000, 400_000)
+    expected = np.zeros(90_000, int)
+    expected[places] = np.arange(len(places))
+    with server.connect(workers=2) as ac:
+        same(ac.library("array").put(expected * 0, places, np.arange(len(places))), expected)
+
+
 def test_equal_values_are_shared_out_evenly(server):
     with server.connect(workers=4) as ac:
         sent = ac.send(np.ones(40_000))

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use alchemist_sdk::{Array, ArrayMut, Buffer, Element, Job, Result};
 
-use super::flat;
 use super::owners::Owners;
+use super::{flat, place};
 
 /// What a rank sends in a round. It is large enough to hide the round's collectives.
 const ROUND_BYTES: usize = 4 << 20;
@@ -102,7 +102,9 @@ pub struct Rounds {
     items: usize,
     /// The most items in a round.
     pub each: usize,
-    count: usize,
+    pub count: usize,
+    /// Rounds before this rank's first item.
+    wait: usize,
 }
 
 impl Rounds {
@@ -123,12 +125,25 @@ impl Rounds {
         let mut count = [items.div_ceil(each) as i64];
         job.max(&mut count)?;
         let count = count[0] as usize;
-        Ok(Self { items, each, count })
+        Ok(Self {
+            items,
+            each,
+            count,
+            wait: 0,
+        })
     }
 
-    /// As many on every rank, so the last may be empty.
+    /// Collective. From now on only one rank has items in a round, the lowest first.
+    pub fn take_turns(&mut self, job: &Job) -> Result<()> {
+        let counts = place::gather(job, &[self.items.div_ceil(self.each) as i64])?.concat();
+        let sum = |counts: &[i64]| counts.iter().sum::<i64>() as usize;
+        (self.wait, self.count) = (sum(&counts[..job.rank()]), sum(&counts));
+        Ok(())
+    }
+
+    /// As many on every rank, so some may be empty.
     pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
-        let start = |round: usize| self.items.min(round * self.each);
+        let start = |round: usize| self.items.min(round.saturating_sub(self.wait) * self.each);
         (0..self.count).map(move |round| start(round)..start(round + 1))
     }
 }

@@ -1,8 +1,8 @@
 //! An array with the cells at some indices replaced. Each rank sends its values to their owners.
 
-use alchemist_sdk::{
-    Array, ArrayMut, Element, Error, Job, Layout, Parameter, Part, Result, Routine,
-};
+use std::ops::Range;
+
+use alchemist_sdk::{Array, ArrayMut, Buffer, Element, Job, Layout, Parameter, Result, Routine};
 
 use super::{Cells, indices_parameter, read_indices};
 use crate::eager::owners::Owners;
@@ -60,26 +60,15 @@ fn put<'j, T: Element>(
     let indices = place::in_rank_order::<i64>(indices)?;
     let values: Array<T> = place::onto(values, &*place::blocks(job, indices.info().local_rows)?)?;
     let owners = Owners::of_cells(&a, cells.per_row)?;
-    let mut changed = a.convert(Layout::rows()).writable::<T>()?;
-    let pieces = pieces(&changed, cells)?;
-    let holders = Owners::new(pieces.iter().map(|piece| piece.first).zip(0..));
-    let mut writers = job.buffer::<u8>(match job.ranks() {
-        1 => 0,
-        _ => 2 * a.info().local_rows * cells.per_row,
-    })?;
-    let writers = writers.as_chunks_mut::<2>().0;
-    u16::try_from(job.ranks()).map_err(|_| Error::input("put needs fewer than 65,536 workers"))?;
-
-    let spilled = !Stretches::new(&a)?.fit();
-    let rounds = Rounds::new(
-        job,
-        flat::all(&indices).len(),
-        width * size_of::<T>(),
-        spilled,
-    )?;
+    let mut target = Target::new(&a, cells)?;
+    let (items, spilled) = (flat::all(&indices).len(), !Stretches::new(&a)?.fit());
+    let mut rounds = Rounds::new(job, items, width * size_of::<T>(), spilled)?;
+    // A later round may bring a value that comes earlier.
+    if job.ranks() > 1 && rounds.count > 1 && !target.note_senders()? {
+        rounds.take_turns(job)?;
+    }
     let (mut wanted, mut given) = (job.buffer(rounds.each)?, job.buffer(rounds.each * width)?);
-    let mut to_ranks = Route::new(job, job.ranks())?;
-    let mut to_pieces = Route::new(job, pieces.len().max(1))?;
+    let mut route = Route::new(job, job.ranks())?;
     let (mut places, mut news) = (Mail::new(job)?, Mail::new(job)?);
     for round in rounds.iter() {
         let (wanted, given) = (
@@ -88,81 +77,100 @@ fn put<'j, T: Element>(
         );
         read_indices(&indices, cells.count, round.start, wanted)?;
         flat::read(&values, round.start * width, given)?;
-        to_ranks.plan(wanted.iter().map(|&cell| owners.of(cell)))?;
-        to_ranks.send(wanted, 1, &mut places)?;
-        let mut ends = to_ranks.send(given, width, &mut news)?;
-        let count = ends.iter_mut().fold(0, |start, end| {
-            *end += start;
-            *end
-        });
-
-        let places = &places.incoming[..count];
-        to_pieces.plan(places.iter().map(|&cell| holders.of(cell)))?;
-        let mut order = to_pieces.order();
-        for (piece, &count) in pieces
-            .iter()
-            .zip(&to_pieces.counts)
-            .filter(|pair| *pair.1 > 0)
-        {
-            let items = order.split_off(..count).expect("the counts add up");
-            piece.open(&mut changed, width, &mut |to| {
-                for &item in items {
-                    let (item, at) = (
-                        item as usize,
-                        (places[item as usize] - piece.first) as usize,
-                    );
-                    if let Some(writer) = writers.get_mut(piece.local + at) {
-                        let sender = ends.partition_point(|&end| end <= item) as u16;
-                        if sender < u16::from_ne_bytes(*writer) {
-                            continue;
-                        }
-                        *writer = sender.to_ne_bytes();
-                    }
-                    flat::copy(
-                        &news.incoming[item * width..][..width],
-                        &mut to[at * width..][..width],
-                    );
-                }
-            })?;
+        if job.ranks() == 1 {
+            target.write(wanted, given, &[round.len()])?;
+            continue;
         }
+        route.plan(wanted.iter().map(|&cell| owners.of(cell)))?;
+        route.send(wanted, 1, &mut places)?;
+        let counts = route.send(given, width, &mut news)?;
+        target.write(&places.incoming, &news.incoming, &counts)?;
     }
-    Ok(changed.freeze().untyped())
+    Ok(target.array.freeze().untyped())
 }
 
 /// Cells that are consecutive both in the whole array and in one panel.
 struct Piece {
     first: i64,
-    /// The number of the first among this rank's cells.
-    local: usize,
-    count: usize,
+    /// Their numbers among this rank's cells.
+    local: Range<usize>,
 }
 
-impl Piece {
-    fn open<T: Element>(
-        &self,
-        a: &mut ArrayMut<T>,
-        width: usize,
-        write: &mut dyn FnMut(&mut [T]),
-    ) -> Result<()> {
-        let elements = self.local * width..(self.local + self.count) * width;
-        flat::walk_mut(a, elements, &mut |_, values| {
-            write(values);
-            Ok(())
+/// This rank's part of the copy. It is written a piece at a time, so that one panel is pinned.
+struct Target<'j, T> {
+    array: ArrayMut<'j, T>,
+    width: usize,
+    pieces: Vec<Piece>,
+    holders: Owners,
+    route: Route<'j>,
+    /// Two bytes for each cell, with the highest rank that has written it; or none.
+    senders: Buffer<'j, u8>,
+}
+
+impl<'j, T: Element> Target<'j, T> {
+    /// Collective.
+    fn new(a: &Array<'j, T>, Cells { per_row, width, .. }: Cells) -> Result<Self> {
+        let array = a.convert(Layout::rows()).writable::<T>()?;
+        let (mut pieces, mut row) = (Vec::new(), 0);
+        while row < array.info().local_rows {
+            let run = array.positions(row)?;
+            let end = row + run.len().min(array.panel(row)?.view().nrows());
+            let (first, local) = ((run.start * per_row) as i64, row * per_row..end * per_row);
+            pieces.push(Piece { first, local });
+            row = end;
+        }
+        Ok(Self {
+            holders: Owners::new(pieces.iter().map(|piece| piece.first).zip(0..)),
+            route: Route::new(a.job(), pieces.len().max(1))?,
+            senders: a.job().buffer(0)?,
+            array,
+            width,
+            pieces,
         })
     }
-}
 
-fn pieces<T: Element>(a: &Part<T>, cells: Cells) -> Result<Vec<Piece>> {
-    let (mut pieces, mut row) = (Vec::new(), 0);
-    while row < a.info().local_rows {
-        let run = a.positions(row)?;
-        let rows = run.len().min(a.panel(row)?.view().nrows());
-        pieces.push(Piece {
-            first: (run.start * cells.per_row) as i64,
-            local: row * cells.per_row,
-            count: rows * cells.per_row,
-        });
-        row += rows;
+    /// Collective. From now on a cell keeps the highest rank's value, if there is room to see to it.
+    fn note_senders(&mut self) -> Result<bool> {
+        let (job, bytes) = (
+            self.array.job(),
+            2 * flat::all(&self.array).len() / self.width,
+        );
+        let fits = bytes <= job.memory_free() as usize / 4 && u16::try_from(job.ranks()).is_ok();
+        let fits = job.all(fits)?;
+        self.senders.grow(if fits { bytes } else { 0 })?;
+        Ok(fits)
     }
-    Ok(pieces)
+
+    /// Puts `values` at `places`. So many `counts` of them come from each rank in turn.
+    fn write(&mut self, places: &[i64], values: &[T], counts: &[usize]) -> Result<()> {
+        let (width, senders) = (self.width, self.senders.as_chunks_mut::<2>().0);
+        let places = &places[..counts.iter().sum()];
+        (self.route).plan(places.iter().map(|&cell| self.holders.of(cell)))?;
+        let mut order = self.route.order();
+        for (Piece { first, local }, &count) in self.pieces.iter().zip(&self.route.counts) {
+            let items = order.split_off(..count).expect("the counts add up");
+            let elements = local.start * width..if count > 0 { local.end * width } else { 0 };
+            flat::walk_mut(&mut self.array, elements, &mut |_, to| {
+                let (mut sender, mut end) = (0, counts[0]);
+                for item in items.iter().map(|&item| item as usize) {
+                    let at = (places[item] - first) as usize;
+                    if let Some(highest) = senders.get_mut(local.start + at) {
+                        while end <= item {
+                            (sender, end) = (sender + 1, end + counts[sender + 1]);
+                        }
+                        if sender < u16::from_ne_bytes(*highest).into() {
+                            continue;
+                        }
+                        *highest = (sender as u16).to_ne_bytes();
+                    }
+                    flat::copy(
+                        &values[item * width..][..width],
+                        &mut to[at * width..][..width],
+                    );
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
 }

@@ -77,9 +77,11 @@ fn owners<T: Keyed>(a: &Array<T>, right: bool) -> Result<Owners> {
     let starts = place::gather(a.job(), start.as_slice())?
         .into_iter()
         .zip(0..);
-    Ok(Owners::new(
-        starts.filter_map(|(start, rank)| Some((*start.first()?, rank))),
-    ))
+    let starts = starts.filter_map(|(start, rank)| Some((*start.first()?, rank)));
+    let mut starts: Vec<_> = starts.collect();
+    // As in NumPy, a vector that is not sorted gives places of no meaning, but no error.
+    starts.sort_unstable();
+    Ok(Owners::new(starts))
 }
 
 /// Sets the places of those `keys` towards which the first element of the `stretches` counts.
