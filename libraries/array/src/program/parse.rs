@@ -1,0 +1,244 @@
+//! Reads a program's JSON, and checks every step.
+
+use alchemist_sdk::{Array, Dtype, Element, Error, Result};
+use serde::Deserialize;
+
+use super::{Draw, Graph, Id, MOST_AXES, Op, Reduction, Sent, View, size};
+use crate::kernel::BlockMut;
+
+#[derive(Deserialize)]
+struct Program {
+    steps: Vec<Given>,
+    outputs: Vec<usize>,
+}
+
+/// The fields of every kind of step.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Given {
+    op: String,
+    #[serde(default)]
+    of: Vec<usize>,
+    shape: Vec<usize>,
+    dtype: String,
+    array: Option<usize>,
+    value: Option<String>,
+    kind: Option<String>,
+    key: Option<[u64; 2]>,
+    low: Option<i64>,
+    high: Option<i64>,
+    start: Option<Vec<i64>>,
+    axes: Option<Vec<Option<Axis>>>,
+    region: Option<Vec<usize>>,
+    skip_nan: Option<bool>,
+    correction: Option<f64>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged)]
+enum Axis {
+    Reduced(usize),
+    Viewed(usize, isize),
+}
+
+/// Why a step is refused.
+enum Fault {
+    Malformed(String),
+    /// It is well formed, and its arithmetic fails.
+    Failed(Error),
+}
+
+impl<S: Into<String>> From<S> for Fault {
+    fn from(reason: S) -> Self {
+        Self::Malformed(reason.into())
+    }
+}
+
+type Checked<T> = std::result::Result<T, Fault>;
+
+fn require(condition: bool, reason: &str) -> Checked<()> {
+    condition.then_some(()).ok_or_else(|| reason.into())
+}
+
+fn field<T>(value: Option<T>, name: &str) -> Checked<T> {
+    value.ok_or_else(|| format!("it has no valid '{name}'").into())
+}
+
+/// The graph, and its outputs.
+pub fn parse(text: &str, arrays: &[Array]) -> Result<(Graph, Vec<Id>)> {
+    let program: Program = serde_json::from_str(text)
+        .map_err(|error| Error::input(format!("the program is malformed: {error}")))?;
+    let (mut graph, mut ids) = (Graph::default(), Vec::new());
+    for (number, step) in program.steps.iter().enumerate() {
+        let id = add(&mut graph, step, &ids, arrays).map_err(|fault| match fault {
+            Fault::Failed(error) => error,
+            Fault::Malformed(reason) => Error::input(format!(
+                "step {number} of the program ({}) is wrong: {reason}",
+                step.op
+            )),
+        });
+        ids.push(id?);
+    }
+    let output = |&number: &usize| {
+        let missing = || Error::input(format!("the program has no step {number} to output"));
+        ids.get(number).copied().ok_or_else(missing)
+    };
+    let outputs = program.outputs.iter().map(output).collect::<Result<_>>()?;
+    Ok((graph, outputs))
+}
+
+fn add(graph: &mut Graph, given: &Given, earlier: &[Id], arrays: &[Array]) -> Checked<Id> {
+    let dtypes = [Dtype::Float64, Dtype::Float32, Dtype::Int64, Dtype::Bool];
+    let names = ["float64", "float32", "int64", "bool"];
+    let dtype = dtypes[field(names.iter().position(|&name| name == given.dtype), "dtype")?];
+    let of = given.of.iter().map(|&number| earlier.get(number).copied());
+    let of: Vec<Id> = (of.collect::<Option<_>>()).ok_or("its operands must be earlier steps")?;
+    let shape = &given.shape[..];
+    check_size(shape)?;
+    let id = match (given.op.as_str(), &of[..]) {
+        ("input", []) => input(graph, field(given.array, "array")?, arrays)?,
+        ("constant", []) => {
+            let word = given.value.as_ref().and_then(|text| constant(text, dtype));
+            graph.generator(Op::Constant(field(word, "value")?), shape, dtype)
+        }
+        ("position", []) => graph.generator(Op::Position, shape, Dtype::Int64),
+        ("random", []) => {
+            let draw = draw(given)?;
+            draw.generator(dtype).map_err(Fault::Failed)?;
+            graph.generator(Op::Random(draw), shape, dtype)
+        }
+        ("view", &[source]) => graph.view(source, view(given, &graph[source].shape, shape)?, shape),
+        ("reshape", &[source]) => {
+            require(graph[source].size() == size(shape), "the sizes differ")?;
+            graph.reshape(source, shape)
+        }
+        ("update", &[base, value]) => {
+            let region = field(given.region.as_ref(), "region")?;
+            check_size(region)?;
+            let view = view(given, &graph[base].shape, region)?;
+            let mut axes = view.axes.iter().zip(region);
+            let repeats = axes.any(|(axis, &length)| axis.is_none() && length > 1);
+            require(!repeats, "its region repeats elements")?;
+            require(graph[base].dtype == graph[value].dtype, "the types differ")?;
+            let value = broadcast(graph, value, region)?;
+            graph.update(base, value, view)
+        }
+        ("reduce", &[source]) => reduce(graph, given, source)?,
+        _ => map(graph, &given.op, &of, shape, dtype)?,
+    };
+    let step = &graph[id];
+    match step.shape == shape && step.dtype == dtype {
+        true => Ok(id),
+        false => Err(format!("it gives {} of shape {:?}", step.dtype, step.shape).into()),
+    }
+}
+
+/// Every product of some of the lengths must be an offset.
+fn check_size(shape: &[usize]) -> Checked<()> {
+    require(shape.len() <= MOST_AXES, "an array has at most 32 axes")?;
+    let size = (shape.iter()).try_fold(1usize, |size, &length| size.checked_mul(length.max(1)));
+    let fits = size.is_some_and(|size| size < isize::MAX as usize);
+    require(fits, "an array has fewer than 2⁶³ elements")
+}
+
+fn input(graph: &mut Graph, number: usize, arrays: &[Array]) -> Checked<Id> {
+    let array = field(arrays.get(number), "array")?;
+    let info = array.info();
+    let sent = match array.keys().map_err(Fault::Failed)? {
+        Some(_) => Sent::WithKeys,
+        None => Sent::Columns(info.columns),
+    };
+    Ok(graph.input(number, &info.shape, info.dtype, sent))
+}
+
+fn constant(text: &str, dtype: Dtype) -> Option<i64> {
+    fn word<T: Element>(value: T) -> i64 {
+        let mut word = [0];
+        BlockMut::in_words(&mut word, T::DTYPE, 1).values()[0] = value;
+        word[0]
+    }
+    let real = || text.parse::<f64>().ok();
+    match dtype {
+        Dtype::Float64 => real().map(word),
+        Dtype::Float32 => real().map(|value| word(value as f32)),
+        Dtype::Int64 => text.parse::<i64>().ok().map(word),
+        _ => text.parse::<bool>().ok().map(|flag| word(u8::from(flag))),
+    }
+}
+
+fn draw(given: &Given) -> Checked<Draw> {
+    let (normal, bounds) = match given.kind.as_deref() {
+        Some("uniform") => (false, None),
+        Some("normal") => (true, None),
+        Some("integers") => {
+            let bounds = [field(given.low, "low")?, field(given.high, "high")?];
+            (false, Some(bounds))
+        }
+        _ => field(None, "kind")?,
+    };
+    let key = field(given.key, "key")?;
+    Ok(Draw {
+        normal,
+        bounds,
+        key,
+    })
+}
+
+fn view(given: &Given, source: &[usize], shape: &[usize]) -> Checked<View> {
+    let axis = |axis: &Option<Axis>| match *axis {
+        None => Ok(None),
+        Some(Axis::Viewed(source, step)) => Ok(Some((source, step))),
+        Some(Axis::Reduced(_)) => field(None, "axes"),
+    };
+    let axes = field(given.axes.as_ref(), "axes")?.iter().map(axis);
+    // An empty slice may start anywhere, also at -1. Any other is then out of bounds.
+    let start = field(given.start.as_ref(), "start")?.iter();
+    let view = View {
+        start: start.map(|&index| index as usize).collect(),
+        axes: axes.collect::<Checked<_>>()?,
+    };
+    match view.fits(source, shape) {
+        true => Ok(view),
+        false => Err(format!("it is not a view of an array of shape {source:?}").into()),
+    }
+}
+
+fn broadcast(graph: &mut Graph, id: Id, shape: &[usize]) -> Checked<Id> {
+    (graph.broadcast(id, shape))
+        .ok_or_else(|| format!("{:?} cannot be broadcast to {shape:?}", graph[id].shape).into())
+}
+
+fn reduce(graph: &mut Graph, given: &Given, source: Id) -> Checked<Id> {
+    let axis = |axis: &Option<Axis>| match *axis {
+        Some(Axis::Reduced(axis)) if axis < graph[source].shape.len() => Ok(axis),
+        _ => field(None, "axes"),
+    };
+    let axes = field(given.axes.as_ref(), "axes")?.iter().map(axis);
+    let mut axes = axes.collect::<Checked<Vec<_>>>()?;
+    axes.sort_unstable();
+    require(axes.is_sorted_by(|a, b| a < b), "an axis is repeated")?;
+    let reduction = Reduction {
+        kind: field(given.kind.as_deref(), "kind")?.into(),
+        axes: 0..0,
+        skip_nan: given.skip_nan.unwrap_or(false),
+        correction: given.correction.unwrap_or(0.0).to_bits(),
+    };
+    let is_known = reduction.find(graph[source].dtype).is_some();
+    require(is_known, "there is no such reduction of its operand's type")?;
+    (graph.reduce(source, reduction, &axes)).map_err(Fault::Failed)
+}
+
+fn map(graph: &mut Graph, name: &str, of: &[Id], shape: &[usize], dtype: Dtype) -> Checked<Id> {
+    let kernel = (graph.find_kernel(name, of, dtype)).filter(|kernel| kernel.arity() == of.len());
+    let kernel = kernel.ok_or("there is no such step for that number and type of operands")?;
+    let mut types = of.iter().map(|&id| graph[id].dtype);
+    if name == "where" {
+        let is_bool = types.next() == Some(Dtype::Bool);
+        require(is_bool, "its condition is not bool")?;
+    }
+    let first = types.next();
+    require(types.all(|own| Some(own) == first), "the types differ")?;
+    let of = of.iter().map(|&id| broadcast(graph, id, shape));
+    let of = of.collect::<Checked<Vec<_>>>()?;
+    (graph.map(name, &of, kernel.result())).map_err(Fault::Failed)
+}
