@@ -1,8 +1,9 @@
 //! The flags that every way of starting a server takes.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
+use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::address::Listen;
 use crate::error::Result;
@@ -10,6 +11,9 @@ use crate::plugins::Libraries;
 use crate::size;
 use crate::store::DataFolders;
 use crate::wire::{Certificate, Identity, Patience};
+
+/// Anyone who has overheard a proof of the token can test guesses at it, so it must be long.
+const TOKEN_LENGTHS: std::ops::RangeInclusive<usize> = 32..=256;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct ServeFlags {
@@ -35,6 +39,9 @@ pub struct ServeFlags {
     /// Arrays of at most this many elements are kept and worked on by one worker; 0 for none
     #[arg(long, value_name = "N", default_value_t = 256)]
     pub tiny: u64,
+    /// Take the token from this file [default: a new, random one]
+    #[arg(long, value_name = "F")]
+    pub token_file: Option<PathBuf>,
     /// Encrypt every link, with a certificate that is made at the start and pinned through the
     /// connection file
     #[arg(long)]
@@ -56,11 +63,15 @@ pub struct ServeFlags {
 impl ServeFlags {
     /// That of a new server.
     pub fn identity(&self) -> Result<Identity> {
-        Ok(Identity::random(match (&self.tls_cert, &self.tls_key) {
+        let mut identity = Identity::random(match (&self.tls_cert, &self.tls_key) {
             (Some(chain), Some(key)) => Some(Certificate::read(chain, key)?),
             _ if self.tls => Some(Certificate::make(super::host_name())?),
             _ => None,
-        }))
+        });
+        if let Some(file) = &self.token_file {
+            identity.token = read_token(file)?;
+        }
+        Ok(identity)
     }
 
     /// Fails if a folder cannot be used on this host. It makes the state folder.
@@ -79,4 +90,22 @@ impl ServeFlags {
             )
         })
     }
+}
+
+/// No error quotes the file.
+fn read_token(file: &Path) -> Result<String> {
+    let (name, mut bytes) = (file.display(), Vec::new());
+    let read = File::open(file).and_then(|file| file.take(1 << 12).read_to_end(&mut bytes));
+    read.map_err(|cause| error!(Input, "cannot read --token-file {name}: {cause}"))?;
+    let token = bytes.trim_ascii();
+    // Letters and digits need no escape in JSON, in HTTP's header or in the status page's address.
+    ensure!(
+        TOKEN_LENGTHS.contains(&token.len()) && token.iter().all(u8::is_ascii_alphanumeric),
+        Input,
+        "--token-file {name} must hold {} to {} letters and digits; make one with \
+         `openssl rand -hex 32`",
+        TOKEN_LENGTHS.start(),
+        TOKEN_LENGTHS.end()
+    );
+    Ok(String::from_utf8_lossy(token).into())
 }

@@ -11,6 +11,7 @@ mod output;
 mod watchers;
 
 use std::future::pending;
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -58,7 +59,13 @@ impl Supervisor {
         let descendants = Descendants::adopt();
         let socket = supervisor_socket(&self.identity.token, self.identity.pin()?.as_deref());
         let listening = self.dismissal.on_request(&socket);
-        listening.map_err(|cause| error!(Lost, "cannot listen for `alchemist stop`: {cause}"))?;
+        listening.map_err(|cause| match cause.kind() {
+            ErrorKind::AddrInUse => error!(
+                Input,
+                "a server on this host has the same token; stop it, or give each its own --token-file"
+            ),
+            _ => error!(Lost, "cannot listen for `alchemist stop`: {cause}"),
+        })?;
         let (mut precedent, mut reserved, mut restarts) = (None, None, 0);
         loop {
             match self
