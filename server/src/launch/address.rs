@@ -1,8 +1,8 @@
 //! Chooses where each rank listens, and which address it tells clients.
 
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs, UdpSocket};
 use std::str::FromStr;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
@@ -69,8 +69,15 @@ impl Listen {
     /// `port`, if given, replaces that of `flag`. Gives the address that clients are told too.
     pub fn bind(&self, flag: &str, port: Option<u16>) -> Result<(TcpListener, SocketAddr)> {
         let (host, port) = (&self.host, port.unwrap_or(self.port));
-        let bound = resolve(host, port).and_then(bind);
-        bound.map_err(|cause| {
+        let listen = || {
+            let listener = bind(resolve(host, port)?)?;
+            let mut public = listener.local_addr()?;
+            if public.ip().is_unspecified() {
+                public.set_ip(public_address());
+            }
+            Ok((listener, public))
+        };
+        listen().map_err(|cause: io::Error| {
             error!(
                 Input,
                 "cannot listen on {host}:{port}: {cause}; change {flag}"
@@ -89,24 +96,34 @@ pub fn worker_address(rank: usize, public: SocketAddr) -> Address {
 }
 
 impl Leader {
-    /// Listens on a free port: on rank 0's address, or from another host on the interface that
-    /// leads there.
+    /// Listens on a free port. Clients are told rank 0's address, or from another host that of the
+    /// interface which leads there, so one network reaches every worker.
     pub fn bind_follower(&self, rank: usize, same_host: bool) -> Result<(TcpListener, SocketAddr)> {
+        let leader = &self.place.host;
+        let leader: IpAddr = leader.parse().expect("rank 0 wrote an address");
         ensure!(
-            same_host || !self.bound.is_loopback(),
+            same_host || !leader.is_loopback(),
             Input,
-            "the workers span several hosts, so they cannot listen on loopback; pass --listen with \
-             the name of rank 0's host, or 0.0.0.0"
+            "the workers span several hosts, so they cannot listen on loopback ({leader}); pass \
+             --listen with an address of rank 0's host, or 0.0.0.0"
         );
-        let own = if same_host || self.bound.is_unspecified() {
-            Ok(self.bound)
-        } else {
-            interface_towards(self.bound)
+        let listen = || {
+            let public = if same_host {
+                leader
+            } else {
+                interface_towards(leader)?
+            };
+            let everywhere = self.bound.is_unspecified();
+            let listener = bind((if everywhere { self.bound } else { public }, 0).into())?;
+            let port = listener.local_addr()?.port();
+            Ok((listener, (public, port).into()))
         };
-        own.and_then(|ip| bind((ip, 0).into())).map_err(|cause| {
+        listen().map_err(|cause: io::Error| {
             error!(
                 Input,
-                "worker {rank} cannot listen: {cause}; change --listen"
+                "worker {rank} on {} cannot listen on the network of {leader}: {cause}; change \
+                 --listen",
+                host_name()
             )
         })
     }
@@ -120,20 +137,13 @@ fn resolve(host: &str, port: u16) -> io::Result<SocketAddr> {
     found.ok_or_else(|| io::ErrorKind::AddrNotAvailable.into())
 }
 
-fn bind(wanted: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
+fn bind(wanted: SocketAddr) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(wanted), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     socket.set_nonblocking(true)?;
     socket.bind(&wanted.into())?;
     socket.listen(BACKLOG)?;
-    let listener = TcpListener::from(socket);
-    let ip = if wanted.ip().is_unspecified() {
-        public_address()
-    } else {
-        wanted.ip()
-    };
-    let port = listener.local_addr()?.port();
-    Ok((listener, (ip, port).into()))
+    Ok(socket.into())
 }
 
 /// Asks the routing table. Connecting a UDP socket sends nothing.
@@ -143,23 +153,25 @@ fn interface_towards(peer: IpAddr) -> io::Result<IpAddr> {
     Ok(socket.local_addr()?.ip())
 }
 
-/// Of this host's interfaces: the one that its name resolves to, else the first but loopback.
+/// Of this host's interfaces: the one that its name resolves to, else that of its default route,
+/// else the first but loopback.
 fn public_address() -> IpAddr {
-    let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-    let usable = interfaces
-        .iter()
-        .filter(|i| !i.is_loopback() && !i.is_link_local() && i.ip().is_ipv4());
-    let usable: Vec<_> = usable.map(if_addrs::Interface::ip).collect();
+    let mut usable = if_addrs::get_if_addrs().unwrap_or_default();
+    usable.retain(|i| !i.is_loopback() && !i.is_link_local() && i.ip().is_ipv4());
     let named = || {
-        resolve(&host_name(), 0)
-            .ok()
-            .map(|named| named.ip())
-            .filter(|ip| usable.contains(ip))
+        let named = resolve(&host_name(), 0).ok()?.ip();
+        usable.iter().find(|i| i.ip() == named)
     };
-    match usable[..] {
+    let routed = || {
+        let routes = fs::read_to_string("/proc/net/route").ok()?;
+        let mut routes = routes.lines().filter_map(|line| line.split_once('\t'));
+        let (name, _) = routes.find(|(_, destination)| destination.starts_with("00000000"))?;
+        usable.iter().find(|i| i.name == name)
+    };
+    match &usable[..] {
         [] => Ipv4Addr::LOCALHOST.into(),
-        [only] => only,
-        [first, ..] => named().unwrap_or(first),
+        [only] => only.ip(),
+        [first, ..] => named().or_else(routed).unwrap_or(first).ip(),
     }
 }
 

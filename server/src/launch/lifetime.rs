@@ -8,6 +8,7 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::sleep;
 
+use super::interconnect::Interconnect;
 use super::leader::Sockets;
 use super::supervision::{Fault, Note, is_supervised};
 use super::{crash, termination};
@@ -61,9 +62,17 @@ impl Rank {
     pub async fn live(
         self,
         sockets: Sockets,
+        interconnect: Interconnect,
         reports: UnboundedReceiver<Report>,
         work: Sender<Work>,
     ) {
+        let http = self.place.http.map(|http| http.port());
+        let served = http.into_iter().chain([self.address.port]).collect();
+        let cut = interconnect.cut(served, self.services.patience);
+        tokio::spawn(async move {
+            cut.await.report();
+            exit(1)
+        });
         let listener =
             tokio::net::TcpListener::from_std(sockets.clients).expect("it is non-blocking");
         tokio::spawn(listener::accept(listener, self.services.clone()));

@@ -5,6 +5,7 @@ mod claim;
 mod crash;
 mod environment;
 mod flags;
+mod interconnect;
 mod leader;
 mod lifetime;
 mod resources;

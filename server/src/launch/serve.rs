@@ -9,6 +9,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 
 use super::address::{Leader, worker_address};
+use super::interconnect::Interconnect;
 use super::leader::{self, Sockets};
 use super::lifetime::{Rank, abandon};
 use super::resources::{self, Resources};
@@ -37,6 +38,7 @@ struct Started {
     libraries: Libraries,
     store: Store,
     sockets: Sockets,
+    interconnect: Interconnect,
     place: Place,
     identity: Identity,
 }
@@ -78,6 +80,7 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
         libraries,
         store,
         sockets,
+        interconnect,
         place,
         identity,
     } = team.agree(start(&team, &owner, flags))?;
@@ -131,7 +134,7 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
         .build();
     let runtime = runtime.map_err(|cause| error!(Memory, "cannot start threads: {cause}"))?;
     _ = crash::report_crashes();
-    runtime.spawn(life.live(sockets, reports, work));
+    runtime.spawn(life.live(sockets, interconnect, reports, work));
     // The sockets stay open until the process has ended, which is what `stop` waits for.
     std::mem::forget(runtime);
 
@@ -151,6 +154,7 @@ fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
         );
     }
     let resources = resources::share(team, flags)?;
+    let interconnect = Interconnect::survey(team)?;
     let (mut sockets, mut announcement) = (None, Vec::new());
     if team.rank() == 0 {
         let (own, leader, identity) = leader::prepare(owner, flags)?;
@@ -183,6 +187,7 @@ fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
         libraries,
         store,
         sockets,
+        interconnect,
         place: leader.place,
         identity,
     })

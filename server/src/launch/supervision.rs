@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::io::Write;
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
@@ -58,6 +59,16 @@ impl Fault {
             worker,
             how: how.into(),
             routine: None,
+        }
+    }
+
+    /// Its heartbeats may still come, by another network.
+    pub fn of_cut(worker: usize, address: IpAddr) -> Self {
+        let here = super::host_name();
+        Self {
+            worker,
+            how: format!("stopped answering {here} on MPI's network (at {address})"),
+            routine: crate::pulse::routine(),
         }
     }
 
