@@ -1,0 +1,33 @@
+# From the repository's root: docker build --file deploy/docker/Dockerfile --tag alchemist .
+FROM mambaorg/micromamba:2 AS micromamba
+
+FROM rust:1-bookworm AS build
+COPY --from=micromamba /bin/micromamba /usr/local/bin/
+# Debian withdraws the versions that it replaces, so a pin would soon fail.
+# hadolint ignore=DL3008
+RUN apt-get update \
+  && apt-get install --yes --no-install-recommends default-jdk-headless maven \
+  && rm -rf /var/lib/apt/lists/*
+WORKDIR /opt/alchemist
+COPY . .
+RUN ALCHEMIST_SETUP=conda scripts/setup \
+  && scripts/env alchemist doctor \
+  && rm -rf build/spark3.5
+
+FROM debian:bookworm-slim
+# The MPI Operator starts ranks through ssh, and mounts the keys. Java and ps are for Spark.
+# hadolint ignore=DL3008
+RUN apt-get update \
+  && apt-get install --yes --no-install-recommends \
+    default-jre-headless openssh-client openssh-server procps \
+  && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_* \
+  && useradd --create-home --uid 1000 --password '*' alchemist
+COPY deploy/docker/ssh_config deploy/docker/sshd_config /etc/ssh/
+# The installation holds its own path, so that stays the same.
+COPY --from=build /opt/alchemist/build /opt/alchemist/build
+COPY --from=build /opt/alchemist/client-py /opt/alchemist/client-py
+COPY --from=build /opt/alchemist/scripts/env /opt/alchemist/scripts/env
+USER 1000
+WORKDIR /home/alchemist
+ENTRYPOINT ["/opt/alchemist/scripts/env"]
+CMD ["alchemist", "doctor"]
