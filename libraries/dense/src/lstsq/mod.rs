@@ -4,7 +4,7 @@
 //! transposed, so that each column of A is a row on one rank.
 
 mod columns;
-mod lsmr;
+pub mod lsmr;
 mod minimum_norm;
 mod pivot;
 mod sparse;
@@ -35,11 +35,11 @@ pub fn routine() -> Routine {
         .parameter(Parameter::float("rcond", rcond).optional())
 }
 
-struct Solution<'j, T> {
+pub struct Solution<'j, T> {
     /// In any layout.
-    x: Array<'j, T>,
-    rank: usize,
-    s: Vec<T>,
+    pub x: Array<'j, T>,
+    pub rank: usize,
+    pub s: Vec<T>,
 }
 
 fn run(job: &Job) -> Result<()> {
@@ -124,7 +124,7 @@ fn aligned<'j, T: Scalar>(b: &Array<'j>, a: &Array) -> Result<Operand<'j, T>> {
 }
 
 /// Collective. For an `a` that is not empty.
-fn solve<'j, T: Scalar>(
+pub fn solve<'j, T: Scalar>(
     a: &Operand<'j, T>,
     b: &Operand<'j, T>,
     rcond: Option<f64>,

@@ -1,21 +1,16 @@
 //! Least squares for a sparse matrix, by LSMR.
-//!
-//! LSMR converges fastest on unit columns, but then finds the least norm in the wrong units. Units
-//! matter only to columns that depend on others. So a first solve, with a known random answer,
-//! finds those; they share one weight, and each of the rest is scaled to unit length.
 
-use alchemist_sdk::{Array, Buffer, Error, Layout, Part, Result};
+use alchemist_sdk::ndarray::{Axis, aview_mut1, aview1};
+use alchemist_sdk::{Array, Buffer, Error, Layout, Part, Real, Result};
 
-use super::lsmr::{Weighted, distributed_length, length};
+use super::lsmr::{
+    ITERATIONS, LAST_RESORT, Limits, Products, Weighted, distributed_length, inverse, length,
+};
 use crate::native::Scalar;
 use crate::operand::{Operand, Region, unit_scale};
-use crate::sparse::Kept;
+use crate::sparse::{Kept, Sums, Thin};
 use crate::{budget, norm, rows, sparse, svd};
 
-/// The iterations for each column or row, whichever are fewer. Exact arithmetic would need one.
-const ITERATIONS: usize = 10;
-/// Further iterations, if there is no other method to turn to.
-const LAST_RESORT: usize = 10_000;
 /// Shares of a dense copy that the direct method holds.
 const DENSE_SHARES: usize = 4;
 
@@ -57,15 +52,24 @@ pub fn solve<'j, T: Scalar>(
     let kept = Kept::if_few_columns(a, 0)?;
     let narrow = kept.as_ref().map(|kept| kept.select(a)).transpose()?;
     let a = narrow.as_ref().unwrap_or(a);
+    let mut stored = Stored(Thin::new(a), Sums::new(a, 1)?);
     let mut solver = Solver {
         lengths: norm::of_columns(a)?,
-        matrix: Weighted::new(a)?,
+        matrix: Weighted::new(job, &mut stored, a.info().columns)?,
         side: job.buffer(a.info().local_rows)?,
-        iterations,
+        limits: Limits {
+            tolerance: T::epsilon().into() / 2.0,
+            iterations,
+        },
     };
-    let Some(rank) = solver.weigh(a)? else {
+    let columns = (a.info().rows, &solver.lengths[..]);
+    let Some(are_independent) = solver
+        .matrix
+        .weigh(columns, &mut solver.side, solver.limits)?
+    else {
         return give_up();
     };
+    let rank = are_independent.then(|| solver.lengths.iter().filter(|&&x| x > 0.0).count());
     let mut x = job.zeros::<T>(&[a.info().columns, p], Layout::row_blocks(0))?;
     let mut squares = Vec::new();
     for column in 0..p {
@@ -87,53 +91,48 @@ pub fn solve<'j, T: Scalar>(
     Ok(Some(Found { x, squares, rank }))
 }
 
-struct Solver<'a, 'j, T> {
-    matrix: Weighted<'a, 'j, T>,
+struct Stored<'a, 'j, T>(Thin<'a, 'j, T>, Sums<'a, 'j, T>);
+
+impl<T: Real> Products for Stored<'_, '_, T> {
+    fn add_product(&mut self, v: &[f64], u: &mut [f64]) -> Result<()> {
+        self.0.multiply(0, v, aview_mut1(u).insert_axis(Axis(1)))
+    }
+
+    fn transposed(&mut self, u: &[f64], v: &mut [f64]) -> Result<()> {
+        let Self(a, sums) = self;
+        a.add_transposed(0, aview1(u).insert_axis(Axis(1)), sums)?;
+        a.finish(sums, v)
+    }
+
+    fn entries(&self) -> usize {
+        self.0.stored.info().entries.unwrap_or(0)
+    }
+}
+
+struct Solver<'a, 'j> {
+    matrix: Weighted<'a, 'j>,
     /// Of the columns.
     lengths: Buffer<'j, f64>,
     /// This rank's rows of a right side.
     side: Buffer<'j, f64>,
-    iterations: usize,
+    limits: Limits,
 }
 
-impl<'j, T: Scalar> Solver<'_, 'j, T> {
-    /// Collective. Sets the weights, and gives the rank if it is known. `None` if LSMR fails.
-    fn weigh(&mut self, a: &Part<T>) -> Result<Option<Option<usize>>> {
-        let (matrix, lengths) = (&mut self.matrix, &self.lengths);
-        (matrix.weights.iter_mut().zip(&**lengths)).for_each(|(weight, &x)| *weight = inverse(x));
-        let filled = lengths.iter().filter(|&&length| length > 0.0).count();
-        // A random vector, and then its part in the null space. If there are fewer rows than
-        // columns, all count as dependent.
-        let (mut null, mut random) = (a.job().buffer(lengths.len())?, fastrand::Rng::with_seed(0));
-        for (x, _) in null
-            .iter_mut()
-            .zip(&**lengths)
-            .filter(|(_, length)| **length > 0.0)
-        {
-            *x = (1.0 + random.f64()).copysign(random.f64() - 0.5);
-        }
-        if filled <= a.info().rows {
-            matrix.forward(&null, 0.0, &mut self.side)?;
-            let Some(found) = matrix.solve(&mut self.side, self.iterations)? else {
-                return Ok(None);
-            };
-            (null.iter_mut().zip(&*found)).for_each(|(x, found)| *x -= found);
-        }
-        let noise = T::epsilon().into().sqrt();
-        let dependent = || (0..null.len()).filter(|&j| null[j].abs() > noise);
-        let longest = dependent().map(|j| lengths[j]).fold(0.0, f64::max);
-        dependent().for_each(|j| matrix.weights[j] = inverse(longest));
-        Ok(Some((longest == 0.0).then_some(filled)))
-    }
-
+impl<'j> Solver<'_, 'j> {
     /// Collective. The solution for a column of `b`, and the length of its residual. `None` unless
     /// a residual that is computed afresh is orthogonal to every column, however short.
-    fn solve(&mut self, b: &Part<T>, column: usize) -> Result<Option<(Buffer<'j, f64>, f64)>> {
+    fn solve<T: Real>(
+        &mut self,
+        b: &Part<T>,
+        column: usize,
+    ) -> Result<Option<(Buffer<'j, f64>, f64)>> {
         let (job, scale) = (b.job(), self.read(b, column)?);
         let size = distributed_length(job, &self.side)?;
-        let Some(mut y) = self.matrix.solve(&mut self.side, self.iterations)? else {
+        let found = self.matrix.solve(&mut self.side, self.limits)?;
+        if !found.converged {
             return Ok(None);
-        };
+        }
+        let mut y = found.y;
         self.read(b, column)?;
         self.matrix.forward(&y, -1.0, &mut self.side)?;
         let residual = distributed_length(job, &self.side)?;
@@ -148,7 +147,7 @@ impl<'j, T: Scalar> Solver<'_, 'j, T> {
     }
 
     /// Collective. Sets the right side to a column of `b` times a power of two, and gives that.
-    fn read(&mut self, b: &Part<T>, column: usize) -> Result<f64> {
+    fn read<T: Real>(&mut self, b: &Part<T>, column: usize) -> Result<f64> {
         rows::walk(b, |start, rows| {
             let places = self.side[start..].iter_mut();
             (places.zip(rows.column(column))).for_each(|(to, &x)| *to = x.into());
@@ -159,13 +158,5 @@ impl<'j, T: Scalar> Solver<'_, 'j, T> {
         let scale = unit_scale(largest[0]);
         self.side.iter_mut().for_each(|x| *x *= scale);
         Ok(scale)
-    }
-}
-
-/// The weight that gives a column of this `length` a length of 1.
-fn inverse(length: f64) -> f64 {
-    match length > 0.0 {
-        true => length.max(f64::MIN_POSITIVE).recip(),
-        false => 0.0,
     }
 }

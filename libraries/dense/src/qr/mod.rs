@@ -1,12 +1,14 @@
 //! A = Q R, with orthonormal columns in Q, and R upper triangular with a non-negative diagonal.
 
 mod cholesky;
+mod pieces;
 mod project;
 mod tsqr;
 pub mod whole;
 
 use alchemist_sdk::{Array, ArrayMut, Error, Job, Layout, Parameter, Result, Routine};
 
+pub use self::pieces::{PIECE_ASPECT, triangle_of};
 pub use self::project::{Projection, project};
 use crate::budget;
 use crate::native::{Scalar, threads};

@@ -11,12 +11,11 @@ use super::{Svd, Vectors, direct, finish};
 use crate::krylov::{Random, Upright};
 use crate::native::Scalar;
 use crate::operand::Operand;
+use crate::qr::PIECE_ASPECT;
 use crate::{budget, qr, rows};
 
 /// The n × n matrices that a rank holds at once: those of a tall QR, and of a merger.
 const SQUARES_HELD: usize = 16;
-/// A piece has at least this many rows for each column, so that merging costs little.
-const PIECE_ASPECT: usize = 4;
 
 /// Collective. Whether M is tall, and every rank may hold R.
 pub fn fits<T: Scalar>(a: &Upright<T>) -> Result<bool> {
@@ -69,43 +68,21 @@ fn triangle_of_pieces<'j, T: Scalar>(a: &Upright<'_, 'j, T>) -> Result<Array<'j,
     };
     let elements = (2 * budget::ALWAYS_SMALL).min(budget::room::<T>(job)? / 8);
     let step = (elements / breadth).min(length).max(least);
-    let mut merged = None;
-    for start in (0..length).step_by(step) {
+    qr::triangle_of((0..length).step_by(step).map(|start| {
         job.progress(start as f64 / length as f64);
         // Zeros fill what the matrix does not, and change nothing.
-        let piece = if a.is_transposed() {
+        if a.is_transposed() {
             let mut strip = a.short().zeros(step)?;
             rows::walk_mut(&mut strip, |row, to| {
                 matrix.read((row, start), to.slice_move(s![.., ..step.min(m - start)]))
             })?;
             let strip = strip.freeze();
-            strip.convert(Layout::rows()).transposed(true).shared()?
+            strip.convert(Layout::rows()).transposed(true).shared()
         } else {
             let mut slab = job.zeros(&[step * job.ranks(), n], Layout::row_blocks(step))?;
             let own = s![..step.min(local.saturating_sub(start)), ..];
             matrix.read((start, 0), slab.panel_mut(0)?.view_mut().slice_move(own))?;
-            slab.freeze()
-        };
-        let r = triangle(piece)?;
-        merged = Some(match merged {
-            Some(before) => merge(&before, &r)?,
-            None => r,
-        });
-    }
-    Ok(merged.expect("the matrix is not empty"))
-}
-
-/// Collective.
-fn triangle<T: Scalar>(a: Array<'_, T>) -> Result<Array<'_, T>> {
-    let r = qr::tall(&Operand::computed(a), false)?.r;
-    r.convert(Layout::replicated()).shared()
-}
-
-/// Collective. The R of one replicated triangle on top of another.
-fn merge<'j, T: Scalar>(top: &Array<'j, T>, bottom: &Array<'j, T>) -> Result<Array<'j, T>> {
-    let n = top.info().columns;
-    let mut stack = top.job().zeros(&[2 * n, n], Layout::replicated())?;
-    rows::write(&mut stack, 0, top.panel(0)?.view())?;
-    rows::write(&mut stack, n, bottom.panel(0)?.view())?;
-    triangle(stack.freeze().convert(Layout::rows()).shared()?)
+            Ok(slab.freeze())
+        }
+    }))
 }
