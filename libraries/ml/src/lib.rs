@@ -3,6 +3,7 @@
 mod affine;
 mod input;
 mod kmeans;
+mod linear;
 mod pca;
 mod scaler;
 
@@ -10,6 +11,7 @@ alchemist_sdk::export!(
     alchemist_sdk::Library::new("The models behind alchemist.ml and Spark ML's stages.")
         .routine(affine::routine().any_ranks())
         .routines(kmeans::routines())
+        .routines(linear::routines())
         .routines(pca::routines())
         .routines(scaler::routines())
 );

@@ -16,6 +16,17 @@ if importlib.util.find_spec("sklearn") is None:
 from alchemist.ml._decomposition import PCA, TruncatedSVD
 from alchemist.ml._eof import EOF
 from alchemist.ml._kmeans import KMeans
+from alchemist.ml._least_squares import LinearRegression, Ridge
+from alchemist.ml._logistic import LogisticRegression
 from alchemist.ml._scaler import StandardScaler
 
-__all__ = ["EOF", "PCA", "KMeans", "StandardScaler", "TruncatedSVD"]
+__all__ = [
+    "EOF",
+    "PCA",
+    "KMeans",
+    "LinearRegression",
+    "LogisticRegression",
+    "Ridge",
+    "StandardScaler",
+    "TruncatedSVD",
+]
