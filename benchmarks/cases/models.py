@@ -1,0 +1,181 @@
+"""Each model's fit, with its data on the server already, against scikit-learn on the same cores."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import cluster, decomposition, linear_model
+from sklearn.exceptions import ConvergenceWarning
+
+import alchemist
+from alchemist import ml
+from benchmarks import processes
+from benchmarks.problems import Matrix
+from benchmarks.report import Benchmark, Report, Target, megabytes
+from benchmarks.timing import best_of
+
+ROWS, COLUMNS = 500_000, 128
+COMPONENTS, CENTRES, ITERATIONS = 10, 100, 20
+WARM_UP_ROWS = 5000
+MOST_MEMORY = 1.2
+
+
+@dataclass(frozen=True)
+class Model:
+    """`ours` and each of the `peers` make an estimator for an X.
+
+    A fit counts if its `objective` is within `tolerance` of the best, relatively. `references`
+    are timed and shown, but are no solvers of this model.
+    """
+
+    summary: str
+    target: float
+    labels: Callable[[Matrix], Any]
+    objective: Callable[[Any, Matrix, Any], float]
+    tolerance: float
+    ours: Callable[[Matrix], Any]
+    peers: dict[str, Callable[[Matrix], Any]]
+    references: tuple[str, ...] = ()
+
+
+def inputs(rows: int) -> tuple[Matrix, Matrix]:
+    random = np.random.default_rng(0)
+    x = random.standard_normal((rows, COLUMNS))
+    x /= np.sqrt(1 + np.arange(COLUMNS))
+    return x, x @ random.standard_normal(COLUMNS) + random.standard_normal(rows)
+
+
+def squared_error(fitted: Any, x: Matrix, y: Matrix) -> float:
+    return float(np.mean((x @ fitted.coef_ + fitted.intercept_ - y) ** 2))
+
+
+def penalised_log_loss(fitted: Any, x: Matrix, y: Matrix) -> float:
+    coefficients = fitted.coef_[0]
+    margins = (x @ coefficients + fitted.intercept_[0]) * (2 * y - 1)
+    return float(np.logaddexp(0, -margins).sum() + coefficients @ coefficients / 2) / len(x)
+
+
+def variance_left(fitted: Any, x: Matrix, _: None) -> float:
+    total = np.vdot(x, x) / len(x) - np.sum(x.mean(axis=0) ** 2)
+    return float(total - (x @ fitted.components_.T).var(axis=0).sum())
+
+
+def inertia(fitted: Any, x: Matrix, _: None) -> float:
+    centres = fitted.cluster_centers_
+    squares = (centres**2).sum(axis=1)
+    nearest = sum((squares - 2 * rows @ centres.T).min(1).sum() for rows in np.array_split(x, 50))
+    return float(np.vdot(x, x) + nearest) / len(x)
+
+
+def from_first_rows(estimator: Any, x: Matrix, **options: str) -> Any:
+    start = x[:CENTRES].copy()
+    return estimator(CENTRES, init=start, n_init=1, max_iter=ITERATIONS, tol=0, **options)
+
+
+def with_options(estimator: Any, **options: object) -> Callable[[Matrix], Any]:
+    return lambda _: estimator(**options)
+
+
+MODELS = {
+    "kmeans": Model(
+        f"KMeans, {CENTRES} centres, {ITERATIONS} iterations",
+        target=1.2,
+        labels=lambda _: None,
+        objective=inertia,
+        tolerance=1e-6,
+        ours=lambda x: from_first_rows(ml.KMeans, x),
+        peers={
+            name: partial(from_first_rows, cluster.KMeans, algorithm=name)
+            for name in ("lloyd", "elkan")
+        },
+    ),
+    "logistic": Model(
+        "LogisticRegression",
+        target=1.5,
+        labels=lambda y: (y > 0).astype(float),
+        objective=penalised_log_loss,
+        # Loose enough to admit each solver at its default `tol`.
+        tolerance=1e-4,
+        ours=lambda _: ml.LogisticRegression(),
+        peers={
+            name: with_options(linear_model.LogisticRegression, solver=name)
+            for name in ("lbfgs", "newton-cholesky", "newton-cg")
+        },
+    ),
+    "pca": Model(
+        f"PCA, {COMPONENTS} components",
+        target=1,
+        labels=lambda _: None,
+        objective=variance_left,
+        tolerance=1e-10,
+        ours=lambda _: ml.PCA(COMPONENTS),
+        peers={
+            name: with_options(decomposition.PCA, n_components=COMPONENTS, svd_solver=name)
+            for name in ("covariance_eigh", "arpack")
+        },
+    ),
+    "linear": Model(
+        "LinearRegression",
+        target=3,
+        labels=lambda y: y,
+        objective=squared_error,
+        tolerance=1e-12,
+        ours=lambda _: ml.LinearRegression(),
+        peers={
+            "lstsq": with_options(linear_model.LinearRegression, copy_X=False),
+            "Ridge(0), by the bare normal equations": with_options(linear_model.Ridge, alpha=0),
+        },
+        references=("Ridge(0), by the bare normal equations",),
+    ),
+}
+
+
+def on_server(model: Model, x: Matrix, y: Any) -> tuple[float, Any, str, int]:
+    """The time, the fitted estimator, its method, and the ranks' peak bytes above idle."""
+    with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
+        model.ours(x).fit(x[:WARM_UP_ROWS], None if y is None else y[:WARM_UP_ROWS])
+        idle = sum(processes.resident(ac, "VmRSS"))
+        sent = ac.send(x), None if y is None else ac.send(y)
+        seconds, fitted = best_of(partial(model.ours, x), lambda estimator: estimator.fit(*sent))
+        method = max(ac.profile()[-8:], key=lambda call: call.seconds).method
+        return seconds, fitted, method, sum(processes.resident(ac)) - idle
+
+
+def compare(model: Model, divisor: int) -> Report:
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    x, values = inputs(ROWS // divisor)
+    y = model.labels(values)
+    ours, fitted, method, peak = on_server(model, x, y)
+    times, objectives = {"Alchemist": ours}, {"Alchemist": model.objective(fitted, x, y)}
+    for name, make in model.peers.items():
+        make(x).fit(x[:WARM_UP_ROWS].copy(), None if y is None else y[:WARM_UP_ROWS])
+        times[name], fitted = best_of(x.copy, lambda own, make=make: make(x).fit(own, y))  # type: ignore[misc]
+        objectives[name] = model.objective(fitted, x, y)
+
+    bound = min(objectives.values()) * (1 + model.tolerance)
+    counted = [name for name in model.peers if objectives[name] <= bound]
+    rival = min((name for name in counted if name not in model.references), key=times.__getitem__)
+    notes = {name: "(not accurate enough to count)" for name in model.peers if name not in counted}
+    notes |= dict.fromkeys(model.references, "(for reference)") | {"Alchemist": f"({method})"}
+    lines = [
+        f"{seconds:6.3f} s, objective {objectives[name]:.12g}  {name} {notes.get(name, '')}"
+        for name, seconds in times.items()
+    ]
+    data = x.nbytes + (0 if y is None else y.nbytes)
+    lines.append(f"Peak {megabytes(peak)} for {megabytes(data)} of data")
+    targets = [
+        Target("scikit-learn's time over ours", times[rival] / ours, "at least", model.target),
+        Target("Peak memory over the data", peak / data, "at most", MOST_MEMORY),
+    ]
+    correct = objectives["Alchemist"] <= objectives[rival] * (1 + model.tolerance)
+    figures = {"seconds": times, "objectives": objectives, "peak": peak, "data": data}
+    return Report(targets, correct, lines, figures)
+
+
+BENCHMARKS = [
+    Benchmark(f"model-{name}", f"{model.summary}, {ROWS:,} x {COLUMNS}", partial(compare, model))
+    for name, model in MODELS.items()
+]
