@@ -158,6 +158,6 @@ def test_sparks_convention_bounds_each_move_and_keeps_an_empty_centre(one):
     for tol, iterations in [(1.0, 1), (0.9, 2)]:
         found = one.library("ml").kmeans(X, 3, centres=start, tol=tol, convention="spark")
         assert found.iterations == iterations
-        assert (found.cost, found.last_cost) == (4, 8 / iterations)
+        assert found.cost == 4
         assert_array_equal(found.centres.to_numpy(), [[1], [11], [99]])
         assert_array_equal(found.sizes.to_numpy(), [2, 2, 0])

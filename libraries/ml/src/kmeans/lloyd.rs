@@ -27,8 +27,6 @@ pub struct Rules {
 pub struct Outcome {
     pub iterations: usize,
     pub converged: bool,
-    /// The sum of squares with which the last iteration began.
-    pub last_cost: Option<f64>,
 }
 
 /// How far `done` of `all` steps go through a range of progress.
@@ -55,22 +53,20 @@ impl<'j, T: Real> Data<'_, 'j, T> {
         let mut outcome = Outcome {
             iterations: 0,
             converged: false,
-            last_cost: None,
         };
         while outcome.iterations < rules.max_iter && !outcome.converged {
             job.progress(part(&progress, outcome.iterations, rules.max_iter));
             let old = &*centres;
-            let mut tally = self.search(old, labels, k * n + k + 2, |found, label, tally| {
+            let mut tally = self.search(old, labels, k * n + k + 1, |found, label, tally| {
                 let (c, (sums, rest)) = (found.centre, tally.split_at_mut(k * n));
                 (found.point).add_to(&mut sums[c * n..][..n], found.weight, &old[c * n..][..n]);
                 rest[c] += found.weight;
-                rest[k] += found.weight * found.squared_distance;
-                rest[k + 1] += f64::from(label[0] != c as i64 && found.weight > 0.0);
+                rest[k] += f64::from(label[0] != c as i64 && found.weight > 0.0);
                 label[0] = c as i64;
             })?;
             let (sums, rest) = tally.split_at_mut(k * n);
-            let (cost, changed, weights) = (rest[k], rest[k + 1], &mut rest[..k]);
-            if rules.relocates && cost > 0.0 && weights.contains(&0.0) {
+            let (changed, weights) = (rest[k], &mut rest[..k]);
+            if rules.relocates && weights.contains(&0.0) {
                 self.relocate(centres, sums, weights)?;
             }
             let (mut total, mut most) = (0.0, 0.0);
@@ -94,7 +90,6 @@ impl<'j, T: Real> Data<'_, 'j, T> {
             outcome = Outcome {
                 iterations: outcome.iterations + 1,
                 converged: converged == [1],
-                last_cost: Some(cost),
             };
         }
         Ok(outcome)
@@ -104,7 +99,7 @@ impl<'j, T: Real> Data<'_, 'j, T> {
     fn relocate(&self, centres: &[f64], sums: &mut [f64], weights: &mut [f64]) -> Result<()> {
         let (n, mut state) = (self.space.features, self.state()?);
         self.search(centres, &mut state, 0, |found, state, _| {
-            (state[0], state[1]) = (found.squared_distance, found.centre as f64);
+            (state[0], state[1]) = (found.squared_distance(), found.centre as f64);
         })?;
         let empty: Vec<usize> = (0..weights.len()).filter(|&c| weights[c] == 0.0).collect();
         let key = |_, weight: f64, distance: f64| if weight > 0.0 { distance } else { 0.0 };
@@ -140,7 +135,7 @@ impl<'j, T: Real> Data<'_, 'j, T> {
         self.search(centres, labels, k + 1, |found, label, tally| {
             label[0] = found.centre as i64;
             tally[found.centre] += 1.0;
-            tally[k] += found.weight * found.squared_distance;
+            tally[k] += found.weight * found.squared_distance();
         })
     }
 }

@@ -31,8 +31,8 @@ const START_SHARE: f64 = 0.3;
 
 pub fn routines() -> [Routine; 3] {
     let help = "Clusters the rows of x. Gives the centres, their cost and sizes; the iterations, \
-                whether they converged, and the last_cost with which one began; the labels, and \
-                the stored_labels, which have no absent rows.";
+                and whether they converged; the labels, and the stored_labels, which have no \
+                absent rows.";
     let kmeans = Routine::new("kmeans", help, |job| {
         threads::set(job.threads());
         let x: Array = job.argument("x")?;
@@ -127,7 +127,7 @@ fn fit<T: Real>(job: &Job, x: &Array, request: &Request) -> Result<()> {
     input::output(job, "centres", &[k, n], &centres)?;
     input::output(job, "sizes", &[k], &tally)?;
     job.output("cost", space.cost(cost))?;
-    job.output("last_cost", space.cost(outcome.last_cost.unwrap_or(cost)))?;
+
     job.output("iterations", outcome.iterations as i64)?;
     job.output("converged", outcome.converged)?;
     if request.wants_labels {

@@ -1,6 +1,9 @@
 //! Points, dense or sparse, and their distances from centres.
 
+use std::hint::black_box;
+
 use alchemist_samples::vectorised;
+use alchemist_sdk::Real;
 
 /// Sums that are kept apart, so that the compiler may put them in several vector registers.
 const LANES: usize = 16;
@@ -123,20 +126,23 @@ pub fn squared_length(a: &[f64]) -> f64 {
 }
 
 #[inline(always)]
-fn sum_of_squares(a: &[f64], b: &[f64], root: impl Fn(f64, f64) -> f64) -> f64 {
+pub fn sum_of_squares<T: Real>(a: &[T], b: &[T], root: impl Fn(T, T) -> T) -> T {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let (mut sums, mut rest) = ([0.0; LANES], 0.0);
+    let mut total = T::zero();
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        total += root(a, b) * root(a, b);
+    }
+    if a.is_empty() {
+        return total;
+    }
+    let mut sums = [T::zero(); LANES];
     for (a, b) in a.iter().zip(b) {
         for i in 0..LANES {
             sums[i] += root(a[i], b[i]) * root(a[i], b[i]);
         }
     }
-    for (&a, &b) in a_rest.iter().zip(b_rest) {
-        rest += root(a, b) * root(a, b);
-    }
-    let mut four = [0.0; 4];
-    for i in 0..4 {
-        four[i] = (sums[i] + sums[i + 4]) + (sums[i + 8] + sums[i + 12]);
-    }
-    (four[0] + four[2]) + (four[1] + four[3]) + rest
+    // If the compiler sees the last additions, it fits the loop to them and halves its vectors.
+    let sums = black_box(&sums);
+    let quarter = |i: usize| (sums[i] + sums[i + 4]) + (sums[i + 8] + sums[i + 12]);
+    total + ((quarter(0) + quarter(2)) + (quarter(1) + quarter(3)))
 }

@@ -6,9 +6,12 @@
 use alchemist_dense::native::blas;
 use alchemist_samples::vectorised;
 use alchemist_sdk::Result;
-use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
+use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, s};
 
-use super::points::{Centres, squared_distance};
+use super::points::{Centres, squared_distance, sum_of_squares};
+
+/// Points whose scores are searched together, in registers.
+pub const TILE: usize = 16;
 
 /// Distances that agree to this are a tie, which the first centre wins. Centres differ in their
 /// last digits from one number of ranks to another, and labels should not.
@@ -61,9 +64,9 @@ impl<'a> Screen<'a> {
         }
     }
 
-    /// The `f64` of scratch that `label` needs for each point.
+    /// The `f64` of scratch that `label` needs for each point of whole tiles.
     pub fn scratch(k: usize, n: usize) -> usize {
-        (n + k + 3).div_ceil(2)
+        (n + k + 1).div_ceil(2)
     }
 
     pub fn label(
@@ -76,46 +79,42 @@ impl<'a> Screen<'a> {
         let (k, n, count) = (centres.count(), centres.n, labels.len());
         // SAFETY: every pattern of bits is an `f32`, and is an `f64` again.
         let mut scratch = unsafe { scratch.align_to_mut::<f32>() }.1;
-        let [narrow, scores, lengths, best, second] = [n, k, 1, 1, 1].map(|width| {
-            scratch
-                .split_off_mut(..width * count)
-                .expect("there is room")
-        });
-        for (i, point) in points.chunks(n).enumerate() {
-            lengths[i] = squared_distance(point, &self.pivot) as f32;
-            let row = &mut narrow[i * n..][..n];
-            vectorised(
-                #[inline(always)]
-                || {
+        let stride = count.next_multiple_of(TILE);
+        let [narrow, scores, lengths] = [n * count, k * stride, count]
+            .map(|length| scratch.split_off_mut(..length).expect("there is room"));
+        vectorised(
+            #[inline(always)]
+            || {
+                let rows = points.chunks_exact(n).zip(narrow.chunks_exact_mut(n));
+                for ((point, row), length) in rows.zip(&mut *lengths) {
                     for ((to, x), pivot) in row.iter_mut().zip(point).zip(&self.pivot) {
                         *to = (x - pivot) as f32;
                     }
-                },
-            );
-        }
-        // A centre's scores lie together, so that the search runs on several points at once.
-        blas::multiply(
-            ArrayView2::from_shape((k, n), self.doubled).expect("it has this size"),
-            ArrayView2::from_shape((count, n), &*narrow)
-                .expect("it has this size")
-                .t(),
-            ArrayViewMut2::from_shape((k, count), &mut *scores).expect("it has this size"),
-        )?;
-        vectorised(
-            #[inline(always)]
-            || two_least(scores, &self.floors, labels, best, second),
+                    *length = sum_of_squares(row, row, |x, _| x);
+                }
+                for (scores, &floor) in scores.chunks_exact_mut(stride).zip(&self.floors) {
+                    scores.fill(floor);
+                }
+            },
         );
-        for (i, point) in points.chunks(n).enumerate() {
-            let size = lengths[i] + self.floors[labels[i] as usize];
-            let reach = best[i] + (2.25 * self.error * size + UNDERFLOW);
-            if second[i] <= reach {
-                let is_rival = |&c: &usize| scores[c * count + i] + self.floors[c] <= reach;
-                let mut least = f64::INFINITY;
-                for c in (0..k).filter(is_rival) {
-                    let distance = squared_distance(point, centres.get(c));
-                    if distance < least * (1.0 - TIE) {
-                        (least, labels[i]) = (distance, c as u32);
-                    }
+        // A centre's scores lie together, so that the search runs on several points at once.
+        let doubled = ArrayView2::from_shape((k, n), self.doubled).expect("it has this size");
+        let narrow = ArrayView2::from_shape((count, n), &*narrow).expect("it has this size");
+        let all = ArrayViewMut2::from_shape((k, stride), &mut *scores).expect("it has this size");
+        let used = all.slice_move(s![.., ..count]);
+        blas::gemm(1.0, doubled, narrow.t(), 1.0, used)?;
+        for first in (0..count).step_by(TILE) {
+            let (nearest, best, second) = vectorised(
+                #[inline(always)]
+                || two_least(&scores[first..], stride),
+            );
+            for (i, at) in (first..count).zip(0..TILE) {
+                labels[i] = nearest[at];
+                let size = lengths[i] + self.floors[nearest[at] as usize];
+                let reach = best[at] + (2.25 * self.error * size + UNDERFLOW);
+                if second[at] <= reach {
+                    let rivals = (0..k).filter(|c| scores[c * stride + i] <= reach);
+                    labels[i] = nearest_of(rivals, centres, &points[i * n..][..n]);
                 }
             }
         }
@@ -123,26 +122,31 @@ impl<'a> Screen<'a> {
     }
 }
 
-/// For each point, the least score with its centre, and the next.
+/// For a tile of points: the centre with the least score, that score, and the next.
 #[inline(always)]
-fn two_least(
-    scores: &[f32],
-    floors: &[f32],
-    labels: &mut [u32],
-    best: &mut [f32],
-    second: &mut [f32],
-) {
-    let count = labels.len();
-    let (best, second) = (&mut best[..count], &mut second[..count]);
-    best.fill(f32::INFINITY);
-    second.fill(f32::INFINITY);
-    for (c, (scores, floor)) in scores.chunks_exact(count).zip(floors).enumerate() {
-        for i in 0..count {
-            let (score, least) = (scores[i] + floor, best[i]);
+fn two_least(scores: &[f32], stride: usize) -> ([u32; TILE], [f32; TILE], [f32; TILE]) {
+    let (mut nearest, mut best, mut second) =
+        ([0; TILE], [f32::INFINITY; TILE], [f32::INFINITY; TILE]);
+    for (c, scores) in scores.chunks(stride).enumerate() {
+        let scores: &[f32; TILE] = scores.first_chunk().expect("the stride is whole tiles");
+        for i in 0..TILE {
+            let (score, least) = (scores[i], best[i]);
             let loser = if score > least { score } else { least };
             second[i] = if loser < second[i] { loser } else { second[i] };
             best[i] = if score < least { score } else { least };
-            labels[i] = labels[i].max(c as u32 * u32::from(score < least));
+            nearest[i] = if score < least { c as u32 } else { nearest[i] };
         }
     }
+    (nearest, best, second)
+}
+
+fn nearest_of(rivals: impl Iterator<Item = usize>, centres: &Centres, point: &[f64]) -> u32 {
+    let (mut least, mut nearest) = (f64::INFINITY, 0);
+    for c in rivals {
+        let distance = squared_distance(point, centres.get(c));
+        if distance < least * (1.0 - TIE) {
+            (least, nearest) = (distance, c as u32);
+        }
+    }
+    nearest
 }

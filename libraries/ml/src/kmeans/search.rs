@@ -4,7 +4,7 @@ use alchemist_samples::{Samples, Sweep};
 use alchemist_sdk::{ArrayMut, Buffer, Element, Real, Result};
 
 use super::points::{Centres, Point, Points, squared_length};
-use super::screen::Screen;
+use super::screen::{Screen, TILE};
 use super::space::Space;
 
 /// The `f64` of scratch in a step, which should stay in a second-level cache beside the centres.
@@ -26,7 +26,13 @@ pub struct Found<'a> {
     pub point: Point<'a>,
     pub weight: f64,
     pub centre: usize,
-    pub squared_distance: f64,
+    centres: &'a Centres<'a>,
+}
+
+impl Found<'_> {
+    pub fn squared_distance(&self) -> f64 {
+        self.centres.squared_distance(self.centre, self.point)
+    }
 }
 
 impl<'j, T: Real> Data<'_, 'j, T> {
@@ -53,8 +59,10 @@ impl<'j, T: Real> Data<'_, 'j, T> {
             let screen = Screen::new(&centres, &mut narrow);
             (Finder::Dense(screen), n + Screen::scratch(k, n))
         };
-        let height = (STEP_SCRATCH / scratch.max(1)).clamp(FEWEST_ROWS, MOST_ROWS) / 16 * 16;
-        let height = height.min(samples.x.info().local_rows);
+        let height = (STEP_SCRATCH / scratch.max(1)).clamp(FEWEST_ROWS, MOST_ROWS);
+        let height = height
+            .min(samples.x.info().local_rows)
+            .next_multiple_of(TILE);
         job.note("nearest centres", 2.0 * samples.entries() * k as f64);
         let sweep = Sweep::over(samples).writing(output).effort(k);
         sweep
@@ -70,7 +78,7 @@ impl<'j, T: Real> Data<'_, 'j, T> {
                         point,
                         weight: step.weight(i),
                         centre,
-                        squared_distance: centres.squared_distance(centre, point),
+                        centres: &centres,
                     };
                     visit(found, &mut step.output[i * width..][..width], step.sum);
                 }

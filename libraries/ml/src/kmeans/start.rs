@@ -17,6 +17,8 @@ use super::space::Space;
 const TIE: f64 = 1e-10;
 /// Candidates that a round of k-means|| draws for each centre, as its authors advise.
 const OVERSAMPLING: usize = 2;
+/// Rows that stay in the first-level cache beside the candidates of k-means++.
+const ROWS_IN_CACHE: usize = 16;
 /// For the clustering of the candidates.
 const AMONG_CANDIDATES: Rules = Rules {
     max_iter: 30,
@@ -66,20 +68,18 @@ impl<'j, T: Real> Data<'_, 'j, T> {
     /// bit for each that is nearer than its centre.
     fn try_out(&self, candidates: &Centres, state: &mut State<'j>) -> Result<Buffer<'j, f64>> {
         let (samples, space) = (self.samples, self.space);
-        let sweep = Sweep::over(samples)
-            .writing(state)
-            .scratch(space.scratch(samples));
-        sweep.sum(candidates.count(), |step| {
+        let sweep = Sweep::over(samples).writing(state).height(ROWS_IN_CACHE);
+        let sweep = sweep.scratch(ROWS_IN_CACHE * space.scratch(samples));
+        sweep.sum(candidates.count(), |mut step| {
+            let points = space.read(step.rows, &mut step.scratch);
             for i in 0..step.count() {
-                let (weight, least) = (step.weight(i), step.output[2 * i]);
-                let (points, mut nearer) =
-                    (space.read(step.rows.only(i), &mut &mut *step.scratch), 0u64);
+                let (weight, least, mut nearer) = (step.weight(i), step.output[2 * i], 0u32);
                 for (c, gain) in step.sum.iter_mut().enumerate() {
-                    let saved = least - candidates.squared_distance(c, points.get(0));
-                    nearer |= u64::from(saved > 0.0) << c;
+                    let saved = least - candidates.squared_distance(c, points.get(i));
+                    nearer |= u32::from(saved > 0.0) << c;
                     *gain += weight * saved.max(0.0);
                 }
-                step.output[2 * i + 1] = nearer as f64;
+                step.output[2 * i + 1] = nearer.into();
             }
             Ok(())
         })
@@ -131,9 +131,9 @@ impl<'j, T: Real> Data<'_, 'j, T> {
                 &mut state,
                 earlier + drawn.len() / n,
                 |found, state, sum| {
-                    if found.squared_distance < state[0] {
-                        (state[0], state[1]) =
-                            (found.squared_distance, (earlier + found.centre) as f64);
+                    let distance = found.squared_distance();
+                    if distance < state[0] {
+                        (state[0], state[1]) = (distance, (earlier + found.centre) as f64);
                     }
                     sum[state[1] as usize] += found.weight;
                 },

@@ -7,6 +7,7 @@ mod gram;
 mod keep;
 mod singular;
 
+use alchemist_dense::krylov::{Random, Space, orthogonal};
 use alchemist_dense::native::Scalar;
 use alchemist_dense::operand::unit_scale;
 use alchemist_dense::svd;
@@ -79,10 +80,16 @@ impl<'j, T: Scalar> Principal<'j, T> {
         drop(extremes);
         let units = Units::of(samples, &deviations, request.column_weights)?;
         let terms = gram.map(|gram| gram::terms(samples.job(), gram, &units, request));
-        let (values, vectors) = match terms.transpose()?.flatten() {
+        let (values, mut vectors) = match terms.transpose()?.flatten() {
             Some(terms) => terms,
             None => singular::terms(samples, &deviations, &units, request)?,
         };
+        if values
+            .last()
+            .is_some_and(|&last| last <= T::epsilon().into().sqrt() * values[0])
+        {
+            vectors = off_missing_columns(vectors, &deviations.weight)?;
+        }
         Ok(Self {
             components: svd::as_rows(vectors, values.len())?,
             deviations,
@@ -115,6 +122,31 @@ impl<'j, T: Scalar> Principal<'j, T> {
             total => self.values[i].powi(2) / total,
         }
     }
+}
+
+/// Collective. A vector of no variance may point anywhere, so it is turned away from the columns
+/// that have no `weight`.
+fn off_missing_columns<'j, T: Scalar>(
+    vectors: ArrayMut<'j, T>,
+    weight: &[f64],
+) -> Result<ArrayMut<'j, T>> {
+    if !weight.contains(&0.0) {
+        return Ok(vectors);
+    }
+    let space = Space::even(vectors.job(), weight.len())?;
+    let mut vectors = vectors.freeze().convert(space.layout()).writable()?;
+    let (is_missing, random) = (|j: &usize| weight[*j] == 0.0, &mut Random::new(0));
+    // One that the first round wipes out is replaced at random, and needs a second.
+    for _ in 0..2 {
+        for (first, positions) in space.runs() {
+            for j in positions.clone().filter(is_missing) {
+                let mut panel = vectors.panel_mut(first + j - positions.start)?;
+                panel.view_mut().row_mut(0).fill(T::zero());
+            }
+        }
+        orthogonal::orthonormalise(&space, &mut vectors, 0, random)?;
+    }
+    Ok(vectors)
 }
 
 impl<'j> Units<'j> {
