@@ -156,7 +156,8 @@ def test_a_grid_search_over_a_pipeline_scores_as_scikit_learns(one):
         return found.fit(X).cv_results_["mean_test_score"]
 
     expected = search(PEERS[StandardScaler], PEERS[PCA], WINE)
-    assert_allclose(search(StandardScaler, PCA, WINE), expected, rtol=1e-10)
+    for X in (WINE, one.send(WINE)):
+        assert_allclose(search(StandardScaler, PCA, X), expected, rtol=1e-10)
 
 
 def test_only_alchemist_ml_needs_scikit_learn():

@@ -62,7 +62,9 @@ def test_drawn_starts_are_as_good_as_scikit_learns(one):
     for X in [WINE, DIABETES[:150]]:
         usual = np.median([cluster.KMeans(3, random_state=i).fit(X).inertia_ for i in range(9)])
         for init in STARTS:
-            assert KMeans(3, init=init, n_init=10, random_state=0).fit(X).inertia_ <= usual * (1 + 1e-12)
+            assert KMeans(3, init=init, n_init=10, random_state=0).fit(X).inertia_ <= usual * (
+                1 + 1e-12
+            )
 
 
 def test_a_sample_of_no_weight_is_never_a_start(one):

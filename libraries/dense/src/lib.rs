@@ -32,3 +32,6 @@ pub mod sparse;
 pub mod square;
 pub mod svd;
 pub mod together;
+mod vectorised;
+
+pub use self::vectorised::vectorised;

@@ -13,7 +13,8 @@ mod samples;
 mod shifted;
 mod sums;
 mod sweep;
-mod vectorised;
+
+pub use alchemist_dense::vectorised;
 
 pub use self::deviations::{Deviations, Rule};
 pub use self::extremes::Extremes;
@@ -23,4 +24,3 @@ pub use self::samples::Samples;
 pub use self::shifted::Shifted;
 pub use self::sums::column_sums;
 pub use self::sweep::{Step, Sweep};
-pub use self::vectorised::vectorised;

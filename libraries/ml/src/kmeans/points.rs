@@ -1,5 +1,6 @@
 //! Points, dense or sparse, and their distances from centres.
 
+use std::array;
 use std::hint::black_box;
 
 use alchemist_samples::vectorised;
@@ -142,7 +143,6 @@ pub fn sum_of_squares<T: Real>(a: &[T], b: &[T], root: impl Fn(T, T) -> T) -> T 
         }
     }
     // If the compiler sees the last additions, it fits the loop to them and halves its vectors.
-    let sums = black_box(&sums);
-    let quarter = |i: usize| (sums[i] + sums[i + 4]) + (sums[i + 8] + sums[i + 12]);
-    total + ((quarter(0) + quarter(2)) + (quarter(1) + quarter(3)))
+    let s: [T; LANES / 2] = black_box(array::from_fn(|i| sums[i] + sums[i + LANES / 2]));
+    total + (((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7])))
 }

@@ -3,6 +3,8 @@
 //! One product in `f32` gives ‖c‖² − 2x·c for a block of points, within a known error. Where that
 //! leaves more than one centre in the running, those few are measured exactly.
 
+use std::array::from_fn;
+
 use alchemist_dense::native::blas;
 use alchemist_samples::vectorised;
 use alchemist_sdk::Result;
@@ -129,13 +131,24 @@ fn two_least(scores: &[f32], stride: usize) -> ([u32; TILE], [f32; TILE], [f32; 
         ([0; TILE], [f32::INFINITY; TILE], [f32::INFINITY; TILE]);
     for (c, scores) in scores.chunks(stride).enumerate() {
         let scores: &[f32; TILE] = scores.first_chunk().expect("the stride is whole tiles");
-        for i in 0..TILE {
-            let (score, least) = (scores[i], best[i]);
-            let loser = if score > least { score } else { least };
-            second[i] = if loser < second[i] { loser } else { second[i] };
-            best[i] = if score < least { score } else { least };
-            nearest[i] = if score < least { c as u32 } else { nearest[i] };
-        }
+        // Whole arrays are replaced, since stores to single elements become slow masked ones.
+        let wins = |i: usize| scores[i] < best[i];
+        let losers: [f32; TILE] = from_fn(|i| {
+            if scores[i] > best[i] {
+                scores[i]
+            } else {
+                best[i]
+            }
+        });
+        nearest = from_fn(|i| if wins(i) { c as u32 } else { nearest[i] });
+        second = from_fn(|i| {
+            if losers[i] < second[i] {
+                losers[i]
+            } else {
+                second[i]
+            }
+        });
+        best = from_fn(|i| if wins(i) { scores[i] } else { best[i] });
     }
     (nearest, best, second)
 }
