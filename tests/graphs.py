@@ -13,15 +13,15 @@ MOST_ELEMENTS = 300_000
 
 
 def fitted(x):
-    """Keeps numbers small."""
-    return x if x.dtype == bool else x % 11 - 5
+    """Keeps numbers small, and zeros zero."""
+    return x if x.dtype == bool else (x + 5) % 11 - 5
 
 
 class Graph:
     """`pairs` holds each step's NumPy value and its Array, and `log` how it was made."""
 
     def __init__(self, rng, pairs):
-        self.rng, self.pairs, self.log = rng, list(pairs), []
+        self.rng, self.pairs, self.log = rng, [(np.asarray(a), x) for a, x in pairs], []
 
     def grow(self, steps):
         makers = [self.combine] * 3 + [self.view] * 2 + [self.update] * 2

@@ -71,6 +71,15 @@ pub struct Reduction {
 }
 
 impl Reduction {
+    pub fn of_kind(kind: &str) -> Self {
+        Self {
+            kind: kind.into(),
+            axes: 0..0,
+            skip_nan: false,
+            correction: 0,
+        }
+    }
+
     fn find(&self, operand: Dtype) -> Option<Reducer> {
         let correction = f64::from_bits(self.correction);
         Reducer::find(&self.kind, operand, self.skip_nan, correction)

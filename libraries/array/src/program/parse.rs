@@ -218,10 +218,9 @@ fn reduce(graph: &mut Graph, given: &Given, source: Id) -> Checked<Id> {
     axes.sort_unstable();
     require(axes.is_sorted_by(|a, b| a < b), "an axis is repeated")?;
     let reduction = Reduction {
-        kind: field(given.kind.as_deref(), "kind")?.into(),
-        axes: 0..0,
         skip_nan: given.skip_nan.unwrap_or(false),
         correction: given.correction.unwrap_or(0.0).to_bits(),
+        ..Reduction::of_kind(field(given.kind.as_deref(), "kind")?)
     };
     let is_known = reduction.find(graph[source].dtype).is_some();
     require(is_known, "there is no such reduction of its operand's type")?;

@@ -23,6 +23,22 @@ pub struct Frame<'j> {
     pub class: u64,
 }
 
+/// The positions of a rank's rows, for any thread.
+#[derive(Clone, Copy)]
+pub struct Positions<'a> {
+    runs: &'a [Range<usize>],
+    firsts: &'a [usize],
+}
+
+impl Positions<'_> {
+    /// Of the local rows from this one on.
+    pub fn from(self, local_row: usize) -> impl Iterator<Item = usize> + Clone {
+        let at = (self.firsts.partition_point(|&first| first <= local_row)).saturating_sub(1);
+        let runs = self.runs[at..].iter().zip(&self.firsts[at..]);
+        runs.flat_map(move |(run, &first)| run.start + local_row.saturating_sub(first)..run.end)
+    }
+}
+
 fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -89,6 +105,11 @@ impl<'j> Frame<'j> {
 
     pub fn layout(&self) -> Layout<'_> {
         Layout::rows_of(&self.handle)
+    }
+
+    pub fn positions(&self) -> Positions<'_> {
+        let (runs, firsts) = (&self.runs, &self.firsts);
+        Positions { runs, firsts }
     }
 
     pub fn rows(&self) -> usize {

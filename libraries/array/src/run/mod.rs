@@ -17,6 +17,7 @@ mod pinned;
 mod share;
 mod sink;
 mod slabs;
+mod sparse;
 mod stores;
 mod sweep;
 mod value;
@@ -52,7 +53,7 @@ pub fn routine() -> Routine {
 
 fn run(job: &Job) -> Result<()> {
     let arrays: Vec<Array> = job.list("arrays")?;
-    let (graph, outputs) = program::parse(job.argument("program")?, &arrays)?;
+    let (mut graph, outputs) = program::parse(job.argument("program")?, &arrays)?;
     let mut engine = Engine::new(job, &graph, arrays)?;
     // The server gives an array another shape of row for nothing.
     let unshaped = |&id: &Id| match (&graph[id].op, &graph[id].of[..]) {
@@ -60,6 +61,7 @@ fn run(job: &Job) -> Result<()> {
         _ => id,
     };
     let wanted: Vec<Id> = outputs.iter().map(unshaped).collect();
+    engine.compute_sparse(&mut graph, &wanted)?;
     engine.compute(&graph, &wanted, 0.0..1.0)?;
     for (number, (&id, &computed)) in outputs.iter().zip(&wanted).enumerate() {
         let (name, value) = (number.to_string(), engine.frozen(computed));

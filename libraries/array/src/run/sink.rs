@@ -22,7 +22,22 @@ pub struct Sink {
     axes: Range<usize>,
     /// The operand's.
     shape: Vec<usize>,
-    needs_positions: bool,
+    pub needs_positions: bool,
+}
+
+impl Reducer {
+    /// As merging `others` so many `times`, in a logarithmic number of steps. It spoils them.
+    pub fn merge_often(&self, states: &mut [i64], others: &mut [i64], mut times: usize) {
+        let mut copy = others.to_vec();
+        while times > 0 {
+            if times % 2 == 1 {
+                self.merge(states, others);
+            }
+            copy.copy_from_slice(others);
+            self.merge(others, &copy);
+            times /= 2;
+        }
+    }
 }
 
 impl Sink {
@@ -55,18 +70,6 @@ impl Sink {
     pub fn merge(sinks: &[Self], states: &mut [i64], others: &[i64]) {
         for Self { reducer, words, .. } in sinks {
             reducer.merge(&mut states[words.clone()], &others[words.clone()]);
-        }
-    }
-
-    /// As merging `others` so many `times`, in a logarithmic number of steps.
-    pub fn merge_often(sinks: &[Self], states: &mut [i64], others: &mut [i64], mut times: usize) {
-        while times > 0 {
-            if times % 2 == 1 {
-                Self::merge(sinks, states, others);
-            }
-            let copy = others.to_vec();
-            Self::merge(sinks, others, &copy);
-            times /= 2;
         }
     }
 

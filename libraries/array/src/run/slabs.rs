@@ -67,7 +67,10 @@ impl<'j> Engine<'j> {
                     .map(|slab| gaps.sample(slab));
                 let batches = sweep.batches(sample.into_iter().collect())?;
                 let mut one = sweep.run(&batches, &mut [], &sinks)?;
-                Sink::merge_often(&sinks, &mut states, &mut one, gaps.count);
+                for Sink { reducer, words, .. } in &sinks {
+                    let (states, one) = (&mut states[words.clone()], &mut one[words.clone()]);
+                    reducer.merge_often(states, one, gaps.count);
+                }
             }
             Sink::finish(job, &sinks, &states, &results)?;
         }

@@ -141,7 +141,8 @@ impl<'j> Value<'j> {
         Ok(pinned)
     }
 
-    fn panel(&self, local_row: usize, access: Access) -> Result<RawPanel<'_>> {
+    /// Pins the rows from `local_row` to the end of their panel.
+    pub fn panel(&self, local_row: usize, access: Access) -> Result<RawPanel<'_>> {
         match (&self.held, access) {
             (Held::Own(array), Access::Write) => array.raw_panel_mut(local_row),
             (Held::Shared(_), Access::Write) => unreachable!("only our own arrays are written"),
