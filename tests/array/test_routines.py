@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 from alchemist import InputError
 from placings import keyed, placings, same, sample
@@ -18,6 +19,7 @@ def test_routines_agree_with_numpy_wherever_the_rows_lie(ac):
         print(name)
         same(lib.take(x, rows), a[rows])
         same(lib.take(x, rows.reshape(5, 5)), a[rows.reshape(5, 5)])
+        same(lib.take(x, many[:3, :0]), a[many[:3, :0]])
         same(lib.take(x, many, axes=2), a.ravel()[many])
         same(lib.take(x, many[:9], axes=2), a.ravel()[many[:9]])
         same(lib.take(x, [5, 0, -1, 0], axis=1), a[:, [5, 0, -1, 0]])
@@ -135,5 +137,8 @@ def test_arrays_beyond_the_budget_go_through_in_rounds_and_passes(start_server, 
         same(lib.take(sent, picks), x[picks])
         same(lib.put(sent, picks % 30_000 * 26, picks.astype(float)), changed)
         same(lib.scan(sent), x.cumsum())
+        rows = scipy.sparse.random_array((3000, 500), density=0.02, format="csr", rng=rng)
+        taken = lib.take(rows, picks[:20_000] % 3000).to_scipy()
+        assert (taken != rows[picks[:20_000] % 3000]).nnz == 0
         same(lib.nonzero(mask), np.flatnonzero(mask))
         same(lib.join([sent, sent]), np.r_[x, x])

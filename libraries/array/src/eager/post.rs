@@ -73,7 +73,7 @@ impl<'j> Route<'j> {
 /// The buffers of an exchange, which are kept from round to round.
 pub struct Mail<'j, T> {
     job: &'j Job,
-    outgoing: Buffer<'j, T>,
+    pub outgoing: Buffer<'j, T>,
     pub incoming: Buffer<'j, T>,
 }
 
@@ -87,8 +87,8 @@ impl<'j, T: Element> Mail<'j, T> {
         })
     }
 
-    /// Collective. From and to counts of items.
-    fn exchange(&mut self, counts: &[usize], width: usize) -> Result<Vec<usize>> {
+    /// Collective. Sends each rank so many items of `outgoing`, and gives how many came from each.
+    pub fn exchange(&mut self, counts: &[usize], width: usize) -> Result<Vec<usize>> {
         let mut rest = &self.outgoing[..];
         let message = |count: &usize| rest.split_off(..count * width).expect("they were written");
         let messages: Vec<_> = counts.iter().map(message).collect();
@@ -108,20 +108,23 @@ pub struct Rounds {
 }
 
 impl Rounds {
-    /// Collective. For `items` on this rank, with `bytes` of payload each. If a round may have to
-    /// read spilled panels, pass `few`: rounds are then as large as the budget allows.
-    pub fn new(job: &Job, items: usize, bytes: usize, few: bool) -> Result<Self> {
+    /// Collective. The most items in a round, if each has `bytes` of payload. If a round may have
+    /// to read spilled panels, pass `few`: rounds are then as large as the budget allows.
+    pub fn size(job: &Job, bytes: usize, few: bool) -> Result<usize> {
         // All ranks may write to the same one, which holds an item in a few buffers.
-        let mut room = [
-            job.memory_free() as i64 / 8 / job.ranks() as i64,
-            -i64::from(few),
-        ];
+        let room = job.memory_free() as i64 / 8 / job.ranks() as i64;
+        let mut room = [room, -i64::from(few)];
         job.min(&mut room)?;
         let room = match room {
             [room, 0] => ROUND_BYTES.min(room as usize),
             [room, _] => room as usize,
         };
-        let each = (room / (bytes + 24)).clamp(1, items.max(1));
+        Ok((room / (bytes + 24)).max(1))
+    }
+
+    /// Collective. For `items` on this rank. The rest is as for `size`.
+    pub fn new(job: &Job, items: usize, bytes: usize, few: bool) -> Result<Self> {
+        let each = Self::size(job, bytes, few)?.min(items.max(1));
         let mut count = [items.div_ceil(each) as i64];
         job.max(&mut count)?;
         let count = count[0] as usize;
@@ -156,11 +159,11 @@ pub struct Survey<'a, T> {
     /// Gives this rank's questions, from some number on.
     pub questions: &'a dyn Fn(usize, &mut [i64]) -> Result<()>,
     /// `None` if every rank can answer all.
-    pub owners: Option<Owners>,
+    pub owners: Option<&'a Owners>,
     pub answer: Answer<'a, T>,
     /// Of a cell, and not 0.
     pub width: usize,
-    /// See `Rounds::new`.
+    /// See `Rounds::size`.
     pub few_rounds: bool,
 }
 
@@ -175,7 +178,7 @@ impl<T: Element> Survey<'_, T> {
         for round in rounds.iter() {
             let (mut questions, start) = (&mut questions[..round.len()], round.start * width);
             (self.questions)(round.start, questions)?;
-            let owners = self.owners.as_ref();
+            let owners = self.owners;
             if owners.is_none_or(|owners| owners.all_with(job.rank(), questions)) {
                 flat::walk_mut(result, start..round.end * width, &mut |at, cells| {
                     (self.answer)(

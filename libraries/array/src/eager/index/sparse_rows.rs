@@ -1,78 +1,128 @@
 //! The rows of a sparse array at some indices.
+//!
+//! Each rank first asks how long its rows are, so that it can then ask for a bounded number of
+//! entries in each round.
 
-use alchemist_sdk::{Array, Element, Layout, Result};
+use std::ops::Range;
+
+use alchemist_sdk::{Array, Csr, Element, Layout, Result};
 
 use super::{Cells, read_indices};
-use crate::eager::owners::Owners;
-use crate::eager::post::{Mail, Rounds, Route};
-use crate::eager::stretches::{Rows, Stretch, Stretches};
-use crate::eager::{arguments, flat, place};
+use crate::eager::compressed::Builder;
+use crate::eager::owners::{Owners, extremes};
+use crate::eager::post::{Mail, Rounds, Route, Survey};
+use crate::eager::stretches::{Rows, Stretches};
+use crate::eager::{arguments, flat};
 
-/// Collective. A matrix with a row for each of the indices' rows. The owners are told where their
-/// rows belong, and list the entries, which the server then puts in place.
+/// Collective. The result has this `shape`, and the rows of `indices`.
 pub(super) fn take<'j, T: Element>(
     a: &Array<'j, T>,
     indices: &Array<i64>,
     cells: Cells,
+    shape: &[usize],
 ) -> Result<Array<'j, T>> {
-    let (job, per_row) = (a.job(), indices.info().columns);
-    let (source, owners) = (Stretches::new(a)?, Owners::of_cells(a, 1)?);
-    let rounds = Rounds::new(job, flat::all(indices).len(), 16, !source.fit())?;
-    let (mut wanted, mut pairs) = (job.buffer(rounds.each)?, job.buffer(2 * rounds.each)?);
-    let (mut route, mut mail) = (Route::new(job, job.ranks())?, Mail::new(job)?);
-    let mut places = (place::runs(indices)?.into_iter())
-        .flat_map(|run| run.positions.start * per_row..run.positions.end * per_row);
-    let mut entries = job.entries()?;
-    let (mut rows, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
-    for round in rounds.iter() {
-        let wanted = &mut wanted[..round.len()];
-        read_indices(indices, cells.count, round.start, wanted)?;
-        for ((&row, pair), place) in wanted.iter().zip(pairs.as_chunks_mut().0).zip(&mut places) {
-            *pair = [row, place as i64];
-        }
-        route.plan(wanted.iter().map(|&row| owners.of(row)))?;
-        let count: usize = route.send(&pairs, 2, &mut mail)?.iter().sum();
-        let asked = mail.incoming[..2 * count].as_chunks_mut::<2>().0;
-        asked.sort_unstable();
-        let (Some(first), Some(last)) = (asked.first(), asked.last()) else {
-            continue;
+    let (job, source, owners) = (a.job(), Stretches::new(a)?, Owners::of_cells(a, 1)?);
+    let (total, per_row) = (flat::all(indices).len(), indices.info().columns);
+    let mut lengths = job.zeros(&indices.info().shape, Layout::rows_of(indices))?;
+    let survey = Survey {
+        questions: &|start, to| read_indices(indices, cells.count, start, to),
+        owners: Some(&owners),
+        answer: &|wanted, to| each_row(&source, wanted, |i, _, row| to[i] = row.len() as i64),
+        width: 1,
+        few_rounds: !source.fit(),
+    };
+    survey.run(&mut lengths)?;
+
+    // A row weighs as its entries and one more.
+    let most = Rounds::size(job, 16, !source.fit())?;
+    let (mut wanted, mut sizes) = (job.buffer(most.min(total))?, job.buffer(most.min(total))?);
+    let (mut route, mut places) = (Route::new(job, job.ranks())?, job.buffer::<i64>(0)?);
+    let (mut asked, mut asked_sizes) = (Mail::new(job)?, Mail::new(job)?);
+    let (mut columns, mut values) = (Mail::<i64>::new(job)?, Mail::<T>::new(job)?);
+    let (mut taken, mut done) = (Builder::new(job, arguments::size(&shape[1..])?)?, 0);
+    while !job.all(done == total)? {
+        let sizes = &mut sizes[..most.min(total - done)];
+        flat::read(&lengths, done, sizes)?;
+        let mut weight = 0;
+        let fits = |&&size: &&i64| {
+            weight += size + 1;
+            weight - size <= most as i64
         };
-        source.visit(first[0] as usize..last[0] as usize + 1, &mut |stretches| {
-            for Stretch {
-                positions,
-                rows: held,
-            } in stretches
-            {
-                let Rows::Sparse(held) = held else {
-                    unreachable!("the array is sparse")
-                };
-                let below = |position| asked.partition_point(|pair| pair[0] < position as i64);
-                for &[row, place] in &asked[below(positions.start)..below(positions.end)] {
-                    let (place, part) = (place as usize / per_row, place as usize % per_row);
-                    for (column, value) in held.row(row as usize - positions.start) {
-                        rows.push(place as i64);
-                        columns.push((part * cells.width + column) as i64);
-                        values.push(value);
-                    }
-                    if values.len() >= job.panel_bytes() / 64 {
-                        job.check_cancelled()?;
-                        entries.extend(&rows, &columns, &values)?;
-                        rows.clear();
-                        columns.clear();
-                        values.clear();
-                    }
-                }
+        let count = sizes.iter().take_while(fits).count();
+        let (wanted, sizes) = (&mut wanted[..count], &sizes[..count]);
+        read_indices(indices, cells.count, done, wanted)?;
+        route.plan(wanted.iter().map(|&row| owners.of(row)))?;
+        route.send(wanted, 1, &mut asked)?;
+        let counts = route.send(sizes, 1, &mut asked_sizes)?;
+
+        let rows: usize = counts.iter().sum();
+        let starts = &mut asked_sizes.incoming[..rows];
+        let mut rest = &*starts;
+        let entries = |&count: &usize| rest.split_off(..count).into_iter().flatten().sum::<i64>();
+        let entries: Vec<_> = counts.iter().map(entries).map(|n| n as usize).collect();
+        let end = (starts.iter_mut()).fold(0, |start, size| start + std::mem::replace(size, start));
+        columns.outgoing.grow(end as usize)?;
+        values.outgoing.grow(end as usize)?;
+        each_row(&source, &asked.incoming[..rows], |i, held, row| {
+            let to = starts[i] as usize..starts[i] as usize + row.len();
+            values.outgoing[to.clone()].copy_from_slice(&held.values[row.clone()]);
+            for (to, entry) in columns.outgoing[to].iter_mut().zip(row) {
+                *to = held.indices.get(entry) as i64;
             }
-            Ok(())
         })?;
+        columns.exchange(&entries, 1)?;
+        values.exchange(&entries, 1)?;
+
+        places.grow(count)?;
+        (route.order().iter()).fold(0, |start, &item| {
+            places[item as usize] = start;
+            start + sizes[item as usize]
+        });
+        for (&start, &size) in places.iter().zip(sizes) {
+            let (row, first) = (
+                start as usize..(start + size) as usize,
+                done % per_row * cells.width,
+            );
+            for (&column, &value) in columns.incoming[row.clone()]
+                .iter()
+                .zip(&values.incoming[row])
+            {
+                taken.push(first + column as usize, value);
+            }
+            done += 1;
+            if done % per_row == 0 {
+                taken.end_row()?;
+            }
+        }
     }
-    entries.extend(&rows, &columns, &values)?;
-    let matrix = entries.finish([
-        indices.info().rows,
-        arguments::size(&[per_row, cells.width])?,
-    ])?;
-    matrix
-        .convert(Layout::rows_of(indices))
-        .sparse(true)
-        .shared()
+    if per_row == 0 {
+        (0..indices.info().local_rows).try_for_each(|_| taken.end_row())?;
+    }
+    taken.finish(indices, shape)
+}
+
+/// Shows each of the `wanted` rows that is stored here: its number in the list, and its entries.
+fn each_row<T: Element>(
+    source: &Stretches<T>,
+    wanted: &[i64],
+    mut visit: impl FnMut(usize, Csr<T>, Range<usize>),
+) -> Result<()> {
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let [least, most] = extremes(wanted);
+    source.visit(least as usize..most as usize + 1, &mut |stretches| {
+        let starts = stretches.iter().map(|rows| rows.positions.start as i64);
+        let holders = Owners::new(starts.zip(0..));
+        for (i, &position) in wanted.iter().enumerate() {
+            let stretch = &stretches[holders.of(position)];
+            if let Rows::Sparse(rows) = stretch.rows
+                && stretch.positions.contains(&(position as usize))
+            {
+                let row = position as usize - stretch.positions.start;
+                visit(i, rows, rows.starts[row]..rows.starts[row + 1]);
+            }
+        }
+        Ok(())
+    })
 }

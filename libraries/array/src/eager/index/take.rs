@@ -46,7 +46,7 @@ pub fn take<'j, T: Element>(a: &Array<'j>, indices: &Array<'j>, axes: usize) -> 
     let indices = spread(indices, cells.width)?;
     let taken = if a.is_sparse() && axes == 1 && a.info().shape.len() > 1 {
         job.note("sparse rows by index", 0.0);
-        sparse_rows::take(&a, &indices, cells)?.reshape(&shape)?
+        sparse_rows::take(&a, &indices, cells, &shape)?
     } else {
         job.note("cells by index", 0.0);
         dense_cells(&a, &indices, cells, &shape)?
@@ -83,11 +83,12 @@ fn dense_cells<'j, T: Element>(
     let copy = copy.transpose()?;
     let source = Stretches::new(copy.as_ref().unwrap_or(a))?;
     let is_spread = !copied && job.ranks() > 1;
+    let owners = is_spread
+        .then(|| Owners::of_cells(a, cells.per_row))
+        .transpose()?;
     let survey = Survey {
         questions: &|start, to| read_indices(indices, cells.count, start, to),
-        owners: is_spread
-            .then(|| Owners::of_cells(a, cells.per_row))
-            .transpose()?,
+        owners: owners.as_ref(),
         answer: &|wanted, to| {
             source.visit(rows_with(wanted, cells), &mut |stretches| {
                 let work = |wanted: &[i64], to: &mut [T]| look_up(stretches, cells, wanted, to);

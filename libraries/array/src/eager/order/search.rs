@@ -48,6 +48,7 @@ fn search<'j, T: Keyed>(a: &Array<'j>, values: &Array<'j>, right: bool) -> Resul
     }
     let is_spread = !copied && job.ranks() > 1;
     let source = Stretches::new(&a)?;
+    let owners = is_spread.then(|| owners(&a, right)).transpose()?;
     let survey = Survey {
         questions: &|start, to| {
             flat::walk(&values, start..start + to.len(), &mut |at, values| {
@@ -55,7 +56,7 @@ fn search<'j, T: Keyed>(a: &Array<'j>, values: &Array<'j>, right: bool) -> Resul
                 Ok(())
             })
         },
-        owners: is_spread.then(|| owners(&a, right)).transpose()?,
+        owners: owners.as_ref(),
         answer: &|keys, to| {
             source.visit(0..a.info().rows, &mut |stretches| {
                 let work = |keys: &[i64], to: &mut [i64]| count_below(stretches, right, keys, to);
