@@ -112,7 +112,8 @@ def _quantile(
         found = at(_ROUNDINGS[method](places))
     else:
         low, high, part = at(each.floor(places)), at(each.ceil(places)), places % 1
-        part = steps.cast(part if method == "linear" else each.ceil(part) / 2, x.dtype)
+        dtype = operands.result_type(x, q)
+        part = steps.cast(part if method == "linear" else each.ceil(part) / 2, dtype)
         # From the nearer end, so that the result never leaves the interval.
         found = each.where(part < 0.5, low + (high - low) * part, high - (high - low) * (1 - part))
         found = each.where(low == high, low, (low + high) / 2 if method == "mean" else found)
@@ -128,7 +129,9 @@ def _fractions(q: ArrayLike, whole: int) -> Any:
         raise BadTypeError(f"q must be numbers, not {given.dtype}")
     if not np.all((given >= 0) & (given <= whole)):
         raise InputError(f"q must be from 0 to {whole}, not {given}")
-    return given.astype(np.float64) / whole
+    # Python's numbers stay so, since they do not widen the result.
+    fractions = given.astype(np.float64) / whole
+    return float(fractions) if type(q) in (int, float) else fractions
 
 
 def _method(method: str) -> str:
