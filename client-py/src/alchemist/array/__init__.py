@@ -19,7 +19,7 @@ from math import e, inf, nan, pi
 from numpy import bool, float32, float64, int64
 
 from alchemist._lazy.methods import API_VERSIONS as _API_VERSIONS
-from alchemist.array import linalg
+from alchemist.array import linalg, random
 from alchemist.array._creation import (
     arange,
     array,
