@@ -13,7 +13,7 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ["linalg", "python", "spark", "files", "sparse", "saved-arrays"]
+        for name in ["arrays", "linalg", "python", "spark", "files", "sparse", "saved-arrays"]
     ),
 ]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)

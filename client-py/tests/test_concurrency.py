@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import alchemist.array as xp
 from alchemist import InputError, linalg
 from harness import holdings, memory_used, wait_until
 
@@ -86,6 +87,15 @@ def test_ctrl_c_cancels_a_send_and_leaks_nothing(ac):
     assert_array_equal(ac.send(np.eye(3)), np.eye(3))
 
 
+def test_ctrl_c_cancels_an_evaluation_and_leaves_its_graph_usable(pair):
+    A = np.sin(xp.arange(10**14) + pair.send(1.0))
+    before = holdings(pair)
+    with interrupted_once(lambda: "array" in pair._recovery.libraries.latest):
+        A.sum().execute()
+    assert_allclose(A[:3], np.sin([1, 2, 3]))
+    wait_until(lambda: holdings(pair) == before)
+
+
 def test_ctrl_c_at_any_moment_leaves_the_context_sound(server, pair, start_python):
     idle = memory_used(pair)
     child = start_python(
@@ -99,6 +109,7 @@ def test_ctrl_c_at_any_moment_leaves_the_context_sound(server, pair, start_pytho
         def work(x):
             A = ac.send(x)
             assert np.allclose((A.T @ A).to_numpy(), x.T @ x) and (A.to_numpy() == x).all()
+            assert np.array_equal(A[1:4] + 1, x[1:4] + 1)
 
         for turn in range(200):
             try:

@@ -1,10 +1,7 @@
 """What is computed, when, how often, and what stays on the server."""
 
-import _thread
-import contextlib
 import os
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,7 +13,6 @@ import alchemist.array as xp
 from alchemist import InputError, OutOfMemoryError, RecoveryWarning, linalg, stats
 from alchemist._history.graph import ancestry
 from alchemist._lazy import evaluation
-from harness import wait_until
 
 X = np.random.default_rng(0).standard_normal((300, 4))
 
@@ -171,19 +167,6 @@ def test_threads_share_a_pending_array_and_it_is_computed_once(pair, programs):
         totals = list(threads.map(work, range(8)))
     assert_allclose(totals, np.exp(X[1:]).sum() + X.size * np.arange(8))
     assert count(programs, "exp") == 1
-
-
-def test_ctrl_c_leaves_the_graph_usable(pair, programs):
-    A = xp.sin(xp.arange(10**13) + pair.send(1.0))
-    total = A.sum()
-    presser = threading.Thread(target=lambda: wait_until(lambda: programs, 60) and interrupt())
-    interrupt = _thread.interrupt_main
-    with pytest.raises(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        presser.start()
-        stack.callback(presser.join)
-        total.execute()
-    assert_allclose(A[:3], np.sin([1, 2, 3]))
-    assert stored(pair) == 1
 
 
 def test_pending_and_computed_arrays_outlive_a_rank_with_a_bounded_history():

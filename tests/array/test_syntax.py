@@ -140,7 +140,7 @@ MISTAKES = [
     (lambda A: A[::0], ValueError, "zero"),
     (lambda A: A[:1.5], TypeError, "slice"),
     (lambda A: A + A.T, ValueError, r"\(4, 3\) and \(3, 4\)"),
-    (lambda A: A < np.ones(4), ValueError, r"\(4, 3\) and \(4,\)"),
+    (lambda A: np.ones(4) > A, ValueError, r"\(4, 3\) and \(4,\)"),
     (lambda A: A[:0].min(axis=0), ValueError, "no min of no values"),
     (lambda A: A.reshape(5, -1), ValueError, "12 elements"),
     (lambda A: A.transpose(0), ValueError, "each axis"),
