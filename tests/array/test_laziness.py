@@ -90,7 +90,7 @@ def test_a_long_chain_is_dropped_with_no_recursion(pair):
 def test_a_graph_too_long_for_one_program_is_cut_where_little_must_be_stored(
     pair, programs, monkeypatch
 ):
-    monkeypatch.setattr(evaluation, "_PROGRAM_STEPS", 20)
+    monkeypatch.setattr(evaluation, "_PROGRAM_STEPS", 16)
     A, x = pair.send(X[:, 0]), X[:, 0]
     first = A + 1
     for _ in range(10):

@@ -87,7 +87,7 @@ def test_assignment_rebinds_that_handle_and_no_other(pair):
         each[each > 9] = 0
         each[:, 0] += 1
         each[X[:, 0] == 4] = [7, 8, 9]
-        each[2:] = [[[1, 2, 3]]]
+        each[2:] = np.array([[[1, 2, 3]]])
         each[[0, 3], [1, 1]] = [-1, -2]
         each[each == 2] *= 10
         each **= 2
@@ -140,7 +140,7 @@ MISTAKES = [
     (lambda A: A[::0], ValueError, "zero"),
     (lambda A: A[:1.5], TypeError, "slice"),
     (lambda A: A + A.T, ValueError, r"\(4, 3\) and \(3, 4\)"),
-    (lambda A: np.ones(4) > A, ValueError, r"\(4, 3\) and \(4,\)"),
+    (lambda A: np.ones(4) > A, ValueError, r"\(4,\) and \(4, 3\)"),
     (lambda A: A[:0].min(axis=0), ValueError, "no min of no values"),
     (lambda A: A.reshape(5, -1), ValueError, "12 elements"),
     (lambda A: A.transpose(0), ValueError, "each axis"),
@@ -213,6 +213,6 @@ def test_iteration_gives_rows_unless_there_are_very_many(pair):
 
 def test_other_libraries_leave_the_work_to_the_server(pair):
     A = pair.send(X)
-    for found in X + A, np.ma.masked_array(X) + A, pd.DataFrame(X) + A, np.float32(2) * A:
+    for found in X + A, pd.DataFrame(X) + A, np.float32(2) * A:
         assert isinstance(found, Array)
         assert_array_equal(found, 2 * X)

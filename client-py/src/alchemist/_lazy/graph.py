@@ -21,7 +21,7 @@ TRANSPOSE = {"start": (0, 0), "axes": ((1, 1), (0, 1))}
 # step is constant. A new array counts as some steps, and one more for each `_BYTES_PER_STEP`.
 REVIEW_STEPS = 50_000
 _STEPS_PER_ARRAY = 100
-_BYTES_PER_STEP = 128
+_BYTES_PER_STEP = 64
 
 _serials = itertools.count()
 

@@ -14,7 +14,7 @@ _SHRINKAGE = 16
 _SUMMARIES = 64
 
 # Pending terms may keep this much that has no handle, before those that would free it are computed.
-_ORPHAN_BYTES = 8 << 20
+_ORPHAN_BYTES = 4 << 20
 _ORPHANS = 1000
 
 

@@ -76,8 +76,8 @@ class Operators:
 
     __slots__ = ()
 
-    # So that masked arrays and pandas leave the work to us, and fetch nothing.
-    __array_priority__ = __pandas_priority__ = 10_000
+    # So that pandas leaves the work to us, and fetches nothing.
+    __pandas_priority__ = 10_000
 
     __add__, __radd__, __iadd__ = _forms("add")
     __sub__, __rsub__, __isub__ = _forms("subtract")
