@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -33,6 +34,8 @@ CREATIONS = [
     lambda m: m.asarray([[1.5, -2.5]], dtype=m.int64),
     lambda m: m.asarray([[m.arange(3).sum(), 1.5], m.ones(2)]),
     lambda m: m.triu(m.ones((2, 3, 4), dtype=m.bool), k=1),
+    lambda m: m.asarray(pd.Series([1, np.nan])),
+    lambda m: m.signbit(-np.nan),
     lambda m: m.add(1, 2),
     lambda m: m.less(1, 2),
     lambda m: m.where(True, 1, 2.5),

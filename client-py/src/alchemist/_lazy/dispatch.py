@@ -90,7 +90,7 @@ def _is_idle(option: str, value: object) -> bool:
 def _counterpart(module: str, name: str) -> _Function | None:
     homes: dict[str, list[Any]] = {
         "numpy": [xp],
-        "numpy.linalg": [getattr(xp, "linalg", linalg), linalg],
+        "numpy.linalg": [xp.linalg, linalg],
     }
     return next((getattr(x, name) for x in homes.get(module, ()) if name in x.__all__), None)
 

@@ -14,6 +14,7 @@ from alchemist._errors import BadTypeError
 from alchemist._lazy import checks, steps
 from alchemist._lazy.checks import BOOL, Dtype, Shape
 from alchemist._lazy.methods import function
+from alchemist._loaded import is_instance
 from alchemist._recovery import Recovery, current
 from alchemist._send import send
 
@@ -60,7 +61,9 @@ def prepare(x: Any, context: Recovery) -> Operand:
         return int(x) if isinstance(x, numbers.Integral) else float(x)
     if x is None or isinstance(x, complex | str | bytes | dict | set):
         raise BadTypeError(f"expected an array or a real number, not {x!r:.60}")
-    return send(context, x)[0]
+    # To pandas NaN is a null, but to NumPy a value.
+    is_pandas = is_instance(x, "pandas", "DataFrame", "Series")
+    return send(context, x, nulls="nan" if is_pandas else "error")[0]
 
 
 def shape_of(x: Operand) -> Shape:

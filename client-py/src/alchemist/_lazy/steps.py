@@ -1,5 +1,6 @@
 """Adds steps to the graph. The arguments are live arrays of one context, and already checked."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,7 +34,9 @@ def constant(context: Recovery, value: Any, dtype: Dtype, shape: Shape = ()) -> 
         raise BadRangeError(f"{value!s:.60} does not fit in {dtype}; use floats") from None
     except ValueError:
         raise InputError(f"cannot convert {value!r:.60} to {dtype}") from None
-    return step(context, "constant", (), shape, dtype, value=repr(number).lower())
+    is_negative_nan = math.isnan(number) and math.copysign(1, number) < 0
+    text = "-nan" if is_negative_nan else repr(number).lower()
+    return step(context, "constant", (), shape, dtype, value=text)
 
 
 def position(context: Recovery, shape: Shape) -> Array:

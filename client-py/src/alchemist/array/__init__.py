@@ -20,6 +20,7 @@ from numpy import bool, float32, float64, int64
 
 from alchemist._lazy.methods import API_VERSIONS as _API_VERSIONS
 from alchemist.array import linalg, random
+from alchemist.array._covariance import corrcoef, cov
 from alchemist.array._creation import (
     arange,
     array,

@@ -121,7 +121,7 @@ def arange(
     if step == 0:
         raise InputError("the step of arange cannot be zero")
     count = -((start - stop) // step) if is_whole else (stop - start) / step
-    if not math.isfinite(count):
+    if not -math.inf < count < math.inf:
         raise InputError(f"cannot count from {start} to {stop} in steps of {step}")
     values = steps.position(context, checks.shape(max(0, math.ceil(count))))
     if values.size < 2:
