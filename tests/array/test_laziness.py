@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import alchemist
@@ -125,6 +126,19 @@ def test_a_loop_does_not_recompute_its_past(pair, programs, turn):
     assert count(programs[4:], "cos") == 8
     assert stored(pair) <= 2
     assert_allclose(A[1:], x[1:])
+
+
+def test_a_loop_over_a_sparse_array_is_judged_by_its_entries(pair, programs):
+    wide = scipy.sparse.csr_array((np.ones(70_000), np.arange(70_000), [0, 70_000]), (1, 2**50))
+    S = pair.send(wide)
+    for turn in range(6):
+        S = S * 2
+        assert float(S.sum()) == 70_000 * 2 ** (turn + 1)
+    assert count(programs[2:], "multiply") == 4
+    for _ in range(12):
+        S = S + wide
+    assert stored(pair) < 10
+    assert float(S.sum()) == 70_000 * (64 + 12)
 
 
 def test_what_is_used_again_and_again_is_kept_and_so_is_a_summary(pair, programs):

@@ -210,6 +210,12 @@ def test_a_transpose_comes_back_by_position_without_keys(ac, spark):
     assert as_dict(back) == {0: [5, 6, 7], 1: [-5, -6, -7]}
 
 
+def test_a_pending_array_comes_back_with_the_keys_of_its_rows(ac, spark):
+    A = ac.send(spark.range(5, 8, 1, 1).selectExpr("id", "id a", "-id b"), id="id")
+    assert as_dict((A[1:] * 2).to_spark(spark)) == {6: [12, -12], 7: [14, -14]}
+    assert as_dict((A + 1).T.to_spark(spark)) == {0: [6, 7, 8], 1: [-4, -5, -6]}
+
+
 def test_a_streaming_result_keeps_its_array_while_a_derived_frame_lives(ac, spark, classic):
     def collect_garbage():
         gc.collect()

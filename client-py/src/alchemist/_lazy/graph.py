@@ -69,12 +69,16 @@ class Term:
         return self.name is not None and self.name() is not None
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
     def nbytes(self) -> int:
         """What it takes on the server. A pending term is taken to be dense."""
         source = self.source
         if isinstance(source, Hold):
             return source.node.stored.nbytes
-        return math.prod(self.shape) * self.dtype.itemsize
+        return self.size * self.dtype.itemsize
 
     @property
     def base(self) -> "Term":

@@ -25,10 +25,10 @@ def worth_storing(order: Sequence[Term], wanted: Set[Term], room: Callable[[], i
     """
     if not any(term.is_named and not term.is_bare and term not in wanted for term in order):
         return []
-    # What is no larger than an input takes its place, so it may spill as that does.
-    allowance = max([_SUMMARY_BYTES, *(term.nbytes for term in order if not term.is_pending)])
+    # A state with no more elements than an input takes its place, be that spilled or sparse.
+    allowance = max((term.size for term in order if not term.is_pending), default=0)
     states, reused = _states_of_loops(order), _reused(order, wanted)
-    chosen = [term for term in states if term.nbytes <= allowance] + _summaries(order)
+    chosen = [term for term in states if term.size <= allowance] + _summaries(order)
     settled = {*wanted, *chosen}
     doubtful = [term for term in dict.fromkeys((*states, *reused)) if term not in settled]
     if sum(term.nbytes for term in doubtful) <= _SUMMARY_BYTES:
@@ -107,8 +107,14 @@ def burdens(graph: Graph) -> list[Term]:
         charged.update(x for x in behind if x.is_pending)
         if len(behind) > REVIEW_STEPS or len(orphans) > _ORPHANS:
             long.append(term)
-        elif orphans and held >= 2 * term.nbytes:
+        elif orphans and held >= 2 * (size := _likely_bytes(term, orphans)):
             heavy.append(term)
-            gain += held - term.nbytes
+            gain += held - size
     graph.credit = max(REVIEW_STEPS, len(charged))
     return long + heavy if gain >= _ORPHAN_BYTES else long
+
+
+def _likely_bytes(term: Term, inputs: Sequence[Term]) -> int:
+    """Those of its largest input of the same shape and type, which may be sparse."""
+    alike = (x.nbytes for x in inputs if (x.shape, x.dtype) == (term.shape, term.dtype))
+    return max(alike, default=term.nbytes)
