@@ -150,7 +150,7 @@ def unstack(x: object, /, *, axis: int = 0) -> tuple[Array, ...]:
     """Return each slice along an axis."""
     x = operands.as_array(x)
     axis = checks.axis(axis, x.ndim)
-    return tuple(_along(x, axis, index) for index in range(x.shape[axis]))
+    return tuple(along(x, axis, index) for index in range(x.shape[axis]))
 
 
 def array_split(x: object, indices_or_sections: _Axis, /, axis: int = 0) -> list[Array]:
@@ -162,7 +162,7 @@ def array_split(x: object, indices_or_sections: _Axis, /, axis: int = 0) -> list
             raise InputError(f"cannot split an array into {cuts[0]} parts")
         length, longer = divmod(x.shape[axis], cuts[0])
         cuts = tuple(part * length + min(part, longer) for part in range(1, cuts[0]))
-    return [_along(x, axis, slice(*ends)) for ends in itertools.pairwise([None, *cuts, None])]
+    return [along(x, axis, slice(*ends)) for ends in itertools.pairwise([None, *cuts, None])]
 
 
 def split(x: object, indices_or_sections: _Axis, /, axis: int = 0) -> list[Array]:
@@ -173,7 +173,8 @@ def split(x: object, indices_or_sections: _Axis, /, axis: int = 0) -> list[Array
     return parts
 
 
-def _along(x: Array, axis: int, item: int | slice) -> Array:
+def along(x: Array, axis: int, item: int | slice) -> Array:
+    """`x`, indexed along one axis."""
     return x[(*[slice(None)] * axis, item)]
 
 
