@@ -1,4 +1,4 @@
-//! Sample sort of a vector (Blelloch and others, 1991).
+//! Sample sort of a vector.
 //!
 //! A random sample gives splitters, which cut the keys into buckets of about equal size. Each
 //! bucket goes to one rank, which sorts it. A splitter has a position as well as a key, so equal
