@@ -12,7 +12,7 @@ from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._elementwise import clip
 from alchemist.array._selection import WHOLE, Listed, Selection, check_bounds, integer_indices
-from alchemist.array._views import broadcast_to, moveaxis
+from alchemist.array._views import along, broadcast_to, moveaxis
 
 
 def get_advanced(x: Array, key: tuple[object, ...]) -> Array:
@@ -30,7 +30,12 @@ def get_advanced(x: Array, key: tuple[object, ...]) -> Array:
         else:
             basic.append(item)
     if any(item != WHOLE for item in basic):
-        x = x[tuple(basic)]
+        view, (listed, *others) = x[tuple(basic)], selection.listed
+        are_rows = selection.items[0] is listed and listed.axes == 1 and not others
+        # A few whole rows cost less than the view, which would have to be stored.
+        if are_rows and listed.indices.size * math.prod(x.shape[1:]) < view.size:
+            return cells(x, listed.indices)[(*[WHOLE] * listed.indices.ndim, *basic[1:])]
+        x = view
     if axes[-1] - axes[0] >= len(axes):
         x, axes = moveaxis(x, axes, list(range(len(axes)))), list(range(len(axes)))
 
@@ -41,8 +46,8 @@ def get_advanced(x: Array, key: tuple[object, ...]) -> Array:
         taken = cells(x, _merged(selection.listed), axes[0], len(axes))
     if selection.place == axes[0]:
         return taken
-    listed = range(len(selection.shape))
-    return moveaxis(taken, [axes[0] + i for i in listed], [selection.place + i for i in listed])
+    new = range(len(selection.shape))
+    return moveaxis(taken, [axes[0] + i for i in new], [selection.place + i for i in new])
 
 
 def set_advanced(x: Array, key: tuple[object, ...], value: Array) -> Array:
@@ -179,7 +184,7 @@ def argwhere(x: ArrayLike, /) -> Array:
 def cells(x: Array, indices: Array, axis: int = 0, axes: int = 1) -> Array:
     """`take`, along `axes` axes from `axis` that count as one, for indices known to be in range."""
     if indices.ndim == 0:
-        return cells(x, indices[None], axis, axes)[(*[WHOLE] * axis, 0)]
+        return along(cells(x, indices[None], axis, axes), axis, 0)
     taken = _eager.run("take", x, a=x, indices=indices, axis=axis, axes=axes)
     are_rows = (axis, axes, indices.ndim) == (0, 1, 1)
     return _eager.with_keys_of(taken, [x], indices) if are_rows else taken

@@ -11,7 +11,7 @@ from alchemist._errors import BadTypeError, InputError
 from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._indexing import cells
-from alchemist.array._selection import WHOLE
+from alchemist.array._views import along
 
 
 def concat(
@@ -174,11 +174,6 @@ def pad(
                 sides.append(cells(x, operands.as_array(places, x._recovery), axis))
         x = concat([sides[0], x, sides[1]], axis)
     return x.copy()
-
-
-def along(x: Array, axis: int, index: slice | int) -> Array:
-    """`x` at `index` along one axis."""
-    return x[(*[WHOLE] * axis, index)]
 
 
 def _parts(arrays: Iterable[ArrayLike]) -> list[Array]:

@@ -13,9 +13,8 @@ from alchemist._lazy import checks, operands, steps
 from alchemist.array import _elementwise as each
 from alchemist.array._eager import floating
 from alchemist.array._indexing import take_along_axis
-from alchemist.array._joining import along
 from alchemist.array._sorting import sort
-from alchemist.array._views import moveaxis
+from alchemist.array._views import along, moveaxis
 
 Axes = int | Sequence[int] | None
 Method = Literal["linear", "lower", "higher", "midpoint", "nearest"]

@@ -7,8 +7,8 @@ from alchemist._errors import InputError
 from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._elementwise import isnan, where
-from alchemist.array._joining import along, concat
-from alchemist.array._views import broadcast_to
+from alchemist.array._joining import concat
+from alchemist.array._views import along, broadcast_to
 
 
 def cumulative_sum(
