@@ -13,7 +13,16 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ["arrays", "linalg", "python", "spark", "files", "sparse", "saved-arrays"]
+        for name in [
+            "arrays",
+            "linalg",
+            "python",
+            "spark",
+            "files",
+            "sparse",
+            "saved-arrays",
+            "models",
+        ]
     ),
 ]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)

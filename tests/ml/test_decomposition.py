@@ -144,7 +144,7 @@ def test_impossible_requests_are_refused(one):
         PCA().fit(WINE[:5]).score(WINE)
 
 
-def test_truncated_svd_agrees_with_scikit_learn(ac):
+def test_truncated_svd_agrees_with_scikit_learn(two):
     for X in [WINE, DIABETES, scipy.sparse.csr_array(DIGITS[:150]), DIGITS[:20]]:
         ours, peer = TruncatedSVD(4), decomposition.TruncatedSVD(4, algorithm="arpack")
         scores = peer.fit_transform(X)

@@ -26,21 +26,21 @@ def test_the_pacific_winters_have_the_known_modes(ac, shared_data):
     assert_array_equal(np.isnan(model.components_), sst.mask[:3])
 
 
-def test_the_ocean_model_has_the_known_modes(start_server, shared_data):
-    with start_server(2, f"--data-dir={shared_data}").connect() as ac:
-        model = EOF(3).fit(ac.read(shared_data / "netcdf" / "tos_O1_2001-2002.nc", "tos"))
+def test_the_ocean_model_has_the_known_modes(ac, shared_data):
+    with netCDF4.Dataset(shared_data / "netcdf" / "tos_O1_2001-2002.nc") as file:
+        model = EOF(3).fit(ac.send(file["tos"][:], nulls="nan"))
     assert_allclose(model.explained_variance_ratio_, [0.8697052, 0.0412210, 0.0249924], atol=2e-7)
     assert np.isfinite(model.components_[0]).sum() == 21_090
 
 
 @pytest.mark.parametrize("shape", [(12, 5, 8), (90, 3, 2, 4), (40, 9)])
-def test_the_maps_are_the_singular_vectors_of_the_weighted_anomalies(ac, shape):
+def test_the_maps_are_the_singular_vectors_of_the_weighted_anomalies(two, shape):
     field, weights = field_with_land(shape), np.linspace(0.5, 2, shape[-1])
     sea = np.isfinite(field[0])
     anomalies = ((field - field.mean(axis=0)) * weights)[:, sea]
     _, s, vt = np.linalg.svd(anomalies, full_matrices=False)
     vt *= np.sign(vt[np.arange(len(vt)), abs(vt).argmax(axis=1)])[:, None]
-    for X in [field, ac.send(field)]:
+    for X in [field, two.send(field)]:
         model = EOF(3, weights=weights)
         series = model.fit_transform(X)
         assert type(series) is type(X)

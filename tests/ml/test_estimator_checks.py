@@ -5,16 +5,18 @@ import pickle
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import pytest
 import sklearn.cluster
 import sklearn.decomposition
 import sklearn.preprocessing
+from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import alchemist
@@ -149,15 +151,27 @@ def test_feature_names_are_kept_and_checked(one):
 
 
 def test_a_grid_search_over_a_pipeline_scores_as_scikit_learns(one):
-    def search(scaler, pca, X):
+    def search(scaler, pca, X, **options):
         folds = KFold(2, shuffle=True, random_state=0)
         grid = {"pca__n_components": [1, 4]}
-        found = GridSearchCV(make_pipeline(scaler(), pca()), grid, cv=folds, error_score="raise")
+        steps = make_pipeline(scaler(), pca())
+        found = GridSearchCV(steps, grid, cv=folds, error_score="raise", **options)
         return found.fit(X).cv_results_["mean_test_score"]
 
     expected = search(PEERS[StandardScaler], PEERS[PCA], WINE)
     for X in (WINE, one.send(WINE)):
-        assert_allclose(search(StandardScaler, PCA, X), expected, rtol=1e-10)
+        with joblib.parallel_config(backend="threading"):
+            assert_allclose(search(StandardScaler, PCA, X, n_jobs=2), expected, rtol=1e-10)
+
+
+@pytest.mark.large
+def test_the_processes_of_a_search_connect_for_themselves(server, monkeypatch):
+    monkeypatch.setenv("ALCHEMIST_SERVER", str(server.connection_file))
+    try:
+        scores = cross_val_score(PCA(2), WINE, cv=2, n_jobs=2, error_score="raise")
+    finally:
+        get_reusable_executor().shutdown()
+    assert_allclose(scores, cross_val_score(PEERS[PCA](2), WINE, cv=2), rtol=1e-8)
 
 
 def test_only_alchemist_ml_needs_scikit_learn():

@@ -104,6 +104,13 @@ def test_labels_are_exact_where_float32_cannot_tell_the_centres_apart(two):
     assert model.inertia_ == pytest.approx((expected.min(axis=1) ** 2).sum(), rel=1e-12, abs=0)
 
 
+def test_very_wide_samples_are_clustered_a_few_at_a_time(two):
+    X = np.random.default_rng(0).normal(size=(14, 100_000)) + 3 * (np.arange(14)[:, None] % 2)
+    model = KMeans(2, random_state=0).fit(X)
+    means = [X[::2].mean(axis=0), X[1::2].mean(axis=0)]
+    assert_allclose(model.cluster_centers_[model.labels_[:2]], means, atol=1e-13)
+
+
 def test_float32_keeps_its_type_and_its_labels(two):
     X = (WINE + 1e4).astype(np.float32)
     model = KMeans(5, random_state=0).fit(X)
@@ -112,7 +119,7 @@ def test_float32_keeps_its_type_and_its_labels(two):
 
 
 @pytest.mark.parametrize("storage", STORAGES)
-def test_an_empty_cluster_takes_the_farthest_sample(ac, storage):
+def test_an_empty_cluster_takes_the_farthest_sample(two, storage):
     start = np.r_[WINE[:2], np.full((1, 13), 1e5)]
     ours = KMeans(3, init=start).fit(storage(WINE))
     assert_same(ours, cluster.KMeans(3, init=start).fit(WINE))

@@ -36,7 +36,7 @@ def test_each_option_agrees_with_scikit_learn(two):
 
 
 @pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csr_matrix, scipy.sparse.csr_array])
-def test_weights_gaps_and_parts_agree_with_scikit_learn(ac, storage):
+def test_weights_gaps_and_parts_agree_with_scikit_learn(two, storage):
     random = np.random.default_rng(0)
     dense = np.where(random.random((90, 64)) < 0.05, np.nan, DIGITS[:90])
     X, weights = storage(dense), random.integers(0, 4, 90) / 2

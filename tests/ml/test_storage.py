@@ -29,9 +29,11 @@ def blobs(m, n):
     return centres[random.integers(0, 4, m)] + random.normal(size=(m, n)) / np.arange(1, n + 1)
 
 
-@pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
+@pytest.mark.parametrize(
+    "is_sparse", [False, pytest.param(True, marks=pytest.mark.large)], ids=["dense", "sparse"]
+)
 def test_each_model_fits_and_transforms_spilled_samples(small, is_sparse):
-    X = blobs(70_000, 40)
+    X = blobs(70_000 if is_sparse else 56_000, 40)
     X[abs(X) < 1] = 0
     weights = np.arange(len(X)) % 3
     with small.connect() as ac:

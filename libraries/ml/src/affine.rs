@@ -155,7 +155,9 @@ impl<'j> Affine<'j> {
     /// A sweep whose steps have the scratch for `Map::scores`.
     pub fn sweep<'a, T: Real>(&self, samples: &'a Samples<'j, T>) -> Sweep<'a, 'j, T> {
         let (n, k) = (self.centre.len(), self.width());
-        let height = (STEP_SCORES / k.max(1)).clamp(FEWEST_ROWS, samples.height());
+        let height = (STEP_SCORES / k.max(1))
+            .max(FEWEST_ROWS)
+            .min(samples.height());
         let height = height.min(samples.x.info().local_rows);
         let scratch = height * (k + if samples.is_sparse() { 0 } else { n });
         let flops = 2.0 * samples.entries() * k as f64;

@@ -9,6 +9,8 @@ use crate::piece::{Pinned, Rows};
 
 /// Elements in a step of a sweep: as `f64`, half of a small second-level cache.
 const STEP_ELEMENTS: usize = 1 << 15;
+/// Very wide samples come fewer at a time, so that scratch for a step stays a few megabytes.
+const MOST_STEP_ELEMENTS: usize = 1 << 19;
 /// Fewer elements than this take less time than starting a thread.
 pub(crate) const LEAST_FOR_A_THREAD: usize = 1 << 15;
 /// The threads' workspace may be this many times smaller than the rank's part of the matrix.
@@ -238,7 +240,10 @@ impl<'j, T: Real> Samples<'j, T> {
     pub fn height(&self) -> usize {
         match self.is_sparse() {
             true => rows::IN_CACHE,
-            false => (STEP_ELEMENTS / self.features().max(1)).clamp(16, 1024),
+            false => {
+                let fitting = |elements: usize| elements / self.features().max(1);
+                (fitting(STEP_ELEMENTS).clamp(16, 1024)).min(fitting(MOST_STEP_ELEMENTS).max(1))
+            }
         }
     }
 

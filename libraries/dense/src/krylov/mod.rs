@@ -24,7 +24,7 @@ use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 
 pub use self::linear::{Centre, Linear};
 pub use self::plan::Plan;
-pub use self::space::{Random, Space};
+pub use self::space::{Random, Space, split_mix};
 pub use self::upright::Upright;
 
 /// A symmetric matrix that is known by its products.

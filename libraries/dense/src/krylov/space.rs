@@ -159,7 +159,7 @@ impl Random {
 }
 
 /// Any one number of the generator SplitMix64 (Steele, Lea and Flood, 2014).
-fn split_mix(seed: u64, number: u64) -> u64 {
+pub fn split_mix(seed: u64, number: u64) -> u64 {
     let z = seed.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

@@ -3,6 +3,7 @@
 //! A random draw is a race (Efraimidis and Spirakis, 2006): each sample's key is its odds over an
 //! exponential number that depends on its position alone, and the largest keys win.
 
+use alchemist_dense::krylov::split_mix;
 use alchemist_samples::Sweep;
 use alchemist_sdk::{ArrayMut, Buffer, Real, Result};
 
@@ -14,17 +15,14 @@ pub type State<'j> = ArrayMut<'j, f64>;
 /// A sample's key, position, weight and whole number.
 pub type Pick = [f64; 4];
 
-/// The SplitMix64 generator (Steele, Lea and Flood, 2014), of which any number can be had at once.
+/// Random numbers, of which any one can be had at once.
 #[derive(Clone, Copy)]
 pub struct Stream(pub u64);
 
 impl Stream {
     /// Its `i`th number, as the seed of another.
     pub fn fork(self, i: usize) -> Self {
-        let mut z = (self.0).wrapping_add((i as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        Self(z ^ (z >> 31))
+        Self(split_mix(self.0, i as u64 + 1))
     }
 
     fn exponential(self, i: usize) -> f64 {

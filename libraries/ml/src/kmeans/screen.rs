@@ -66,9 +66,9 @@ impl<'a> Screen<'a> {
         }
     }
 
-    /// The `f64` of scratch that `label` needs for each point of whole tiles.
-    pub fn scratch(k: usize, n: usize) -> usize {
-        (n + k + 1).div_ceil(2)
+    /// The `f64` of scratch that `label` needs for `count` points.
+    pub fn scratch(count: usize, k: usize, n: usize) -> usize {
+        ((n + 1) * count + k * count.next_multiple_of(TILE)).div_ceil(2)
     }
 
     pub fn label(

@@ -57,17 +57,21 @@ impl<'j, T: Real> Data<'_, 'j, T> {
         } else {
             narrow = job.buffer(n * k)?;
             let screen = Screen::new(&centres, &mut narrow);
-            (Finder::Dense(screen), n + Screen::scratch(k, n))
+            (
+                Finder::Dense(screen),
+                n + Screen::scratch(TILE, k, n) / TILE,
+            )
         };
         let height = (STEP_SCRATCH / scratch.max(1)).clamp(FEWEST_ROWS, MOST_ROWS);
-        let height = height
-            .min(samples.x.info().local_rows)
-            .next_multiple_of(TILE);
+        // Scratch for very wide samples takes about as much room as the centres do.
+        let most = samples.height().max(k).min(samples.x.info().local_rows);
+        let height = height.next_multiple_of(TILE).min(most);
+        let scratch = usize::from(scratch > 0) * (height * n + Screen::scratch(height, k, n));
         job.note("nearest centres", 2.0 * samples.entries() * k as f64);
         let sweep = Sweep::over(samples).writing(output).effort(k);
         sweep
             .height(height)
-            .scratch(height * scratch)
+            .scratch(scratch)
             .sum(length, |mut step| {
                 let points = space.read(step.rows, &mut step.scratch);
                 let mut labels = vec![0; step.count()];

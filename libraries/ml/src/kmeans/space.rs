@@ -87,7 +87,9 @@ impl Space {
             }
             return Points::Dense { values, n };
         };
-        let (mut columns, mut values, mut starts) = (Vec::new(), Vec::new(), vec![0]);
+        let most = rows.entries().len() + rows.rows() * self.origin.len();
+        let (mut columns, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most));
+        let mut starts = vec![0];
         for i in 0..rows.rows() {
             for (j, x, origin) in merge(rows.row(i), self.origin.iter().copied()) {
                 columns.push(j);

@@ -68,8 +68,9 @@ impl<'j, T: Real> Data<'_, 'j, T> {
     /// bit for each that is nearer than its centre.
     fn try_out(&self, candidates: &Centres, state: &mut State<'j>) -> Result<Buffer<'j, f64>> {
         let (samples, space) = (self.samples, self.space);
-        let sweep = Sweep::over(samples).writing(state).height(ROWS_IN_CACHE);
-        let sweep = sweep.scratch(ROWS_IN_CACHE * space.scratch(samples));
+        let height = ROWS_IN_CACHE.min(samples.height());
+        let sweep = Sweep::over(samples).writing(state).height(height);
+        let sweep = sweep.scratch(height * space.scratch(samples));
         sweep.sum(candidates.count(), |mut step| {
             let points = space.read(step.rows, &mut step.scratch);
             for i in 0..step.count() {
