@@ -22,8 +22,9 @@ import alchemist.internal.transfer.LocalCopy
 final class AlMatrix private[alchemist] (
     private[alchemist] val context: AlchemistContext,
     @transient private val remote: RemoteArray,
-    private val isTransposed: Boolean = false
-) extends AutoCloseable
+    private[alchemist] val isTransposed: Boolean = false
+) extends Arithmetic
+    with AutoCloseable
     with Serializable {
 
   // Serializable so that a closure can use the local factors of a decomposition, as in MLlib.
@@ -135,12 +136,6 @@ final class AlMatrix private[alchemist] (
 
   /** The product of this matrix and a local one. */
   def multiply(B: Matrix): AlMatrix = product(B, B.numRows.toLong, B.numCols.toLong)
-
-  /** The sum of this matrix and `other`, which must have the same size and context. */
-  def add(other: AlMatrix): AlMatrix = sum(other, 1.0)
-
-  /** This matrix less `other`, which must have the same size and context. */
-  def subtract(other: AlMatrix): AlMatrix = sum(other, -1.0)
 
   /**
    * The transpose, in which each absent row is a column of zeros. It copies nothing yet, but holds
@@ -299,7 +294,7 @@ final class AlMatrix private[alchemist] (
   private[alchemist] def argument: Value =
     if (isTransposedMatrix) Value.Transposed(held) else Value.Stored(array)
 
-  private def held: RemoteArray = Alchemist.onDriver(remote)
+  private[alchemist] def held: RemoteArray = Alchemist.onDriver(remote)
 
   private def toDense: Matrix = Sinks.denseMatrix(context.sc, held, isTransposed)
 
@@ -307,7 +302,7 @@ final class AlMatrix private[alchemist] (
 
   private def storedRows = if (isTransposed) numRows() else description.storedRows
 
-  private def size = s"${numRows()} × ${numCols()}"
+  private[alchemist] def size = s"${numRows()} × ${numCols()}"
 
   private def checkRank(k: Int): Unit = if (k < 1 || k > numCols()) {
     throw new InputException(s"k is $k, but for a $size matrix it must be from 1 to ${numCols()}")
@@ -323,15 +318,6 @@ final class AlMatrix private[alchemist] (
       try copy(result)
       finally result.freeExcept()
     }
-
-  /** Two transposes are added as they are stored, so the server can tell if their rows pair. */
-  private def sum(other: AlMatrix, scale: Double): AlMatrix = {
-    def plus(a: AnyRef, b: AnyRef) =
-      context.run("linalg", "add", "a" -> a, "b" -> b, "scale" -> scale).matrix("c")
-    if (isTransposed && other != null && other.isTransposed && size == other.size) {
-      plus(Value.Stored(held), Value.Stored(other.held)).tradedFor(_.transpose())
-    } else plus(this, other)
-  }
 
   /** Checks the sizes here, to spare a send, and because the server takes one axis as a vector. */
   private def product(right: AnyRef, rows: Long, columns: Long): AlMatrix = {
@@ -350,7 +336,7 @@ final class AlMatrix private[alchemist] (
   }
 
   /** Gives up this matrix for what `make` makes of it. */
-  private def tradedFor(make: AlMatrix => AlMatrix): AlMatrix =
+  private[alchemist] def tradedFor[T](make: AlMatrix => T): T =
     try make(this)
     finally free()
 

@@ -122,7 +122,7 @@ class FrameSuite extends SparkSuite {
     val noise = udf { () => reads.add(1); Random.nextDouble() }.asNondeterministic()
     val frame = range(50, "id").withColumn("x", noise()).withColumn("y", -col("x"))
     withContext { ac =>
-      def sum(a: AlMatrix, b: AlMatrix) = ac.run("linalg", "add", "a" -> a, "b" -> b).vector("c")
+      def sum(a: AlMatrix, b: AlMatrix) = Vectors.dense(a.add(b).toLocalMatrix().toArray)
       val both = ac.sendAll(frame, Seq("x", "y"))
       assert(reads.value == 50)
       assert(sum(both(0), both(1)) == Vectors.zeros(50))

@@ -221,8 +221,8 @@ class MllibMethodSuite extends SparkSuite {
         val twice = other.transpose().add(y.transpose())
         assertClose(twice.subtract(y.transpose()).toLocalMatrix(), values.transpose, 0)
       }
-      assertFails[InputException]("1 × 6 and 2 × 6")(
-        x.transpose().add(ac.send(normal(6, 2)).transpose())
+      assertFails[InputException]("1 × 6 and 2 × 5")(
+        x.transpose().add(ac.send(normal(5, 2)).transpose())
       )
     }
   }
