@@ -71,7 +71,7 @@ def test_absent_and_interleaved_rows(server):
             if left.is_sparse or right.is_sparse:
                 check_product(left.T @ right, x.T, y)
                 check_product(left @ right.T, x, y.T)
-                difference = ac.library("linalg").add(left, right, -1.0)
+                difference = (left - right).execute()
                 assert difference.is_sparse == (left.is_sparse and right.is_sparse)
                 np.testing.assert_array_equal(difference, x - y)
         far = send_sparse_at(ac, a, 2**33 * np.arange(12))
@@ -87,7 +87,7 @@ def test_keys_follow_the_rows(server):
         for result in (
             sent @ normal(30, 2),
             sent @ ac.send(a.T),
-            ac.library("linalg").add(sent, sent),
+            sent + sent,
             linalg.svd(sent, k=2, method="lanczos")[0],
         ):
             assert list(result.keys) == names
@@ -106,7 +106,7 @@ def test_memory_follows_the_entries(traced):
     assert np.isclose(linalg.norm(right), np.linalg.norm(b.data))
     right.free()
     check_same(left.T @ left, a.T @ a)
-    check_same(ac.library("linalg").add(left, left.T, 2.0), a + 2 * a.T)
+    check_same(left + 2 * left.T, a + 2 * a.T)
     x = normal(30_000, 5)
     assert np.allclose(np.asarray(left @ x), a @ x)
     assert np.allclose(np.asarray(left.T @ x), a.T @ x)

@@ -370,7 +370,7 @@ def test_long_histories_stay_bounded_and_short_ones_need_no_recursion(ac, monkey
 def test_sources_that_only_history_keeps_are_let_go(ac, monkeypatch):
     monkeypatch.setattr(bounds, "_BEFORE_SNAPSHOT", bounds._Limit(1000, 100_000, 1))
     monkeypatch.setattr(bounds, "_BYTES_PER_STEP", 25)
-    linalg_library, rng = ac.library("linalg"), np.random.default_rng(3)
+    rng = np.random.default_rng(3)
     x, total, sources = ac.send(np.zeros((2000, 1))), np.zeros((2000, 1)), []
     gc.disable()
     try:
@@ -378,7 +378,7 @@ def test_sources_that_only_history_keeps_are_let_go(ac, monkeypatch):
             # A view keeps all that it was cut from.
             whole = rng.random((2000, 2))
             sources.append(weakref.ref(whole))
-            x, total = linalg_library.add(x, whole[:, :1]), total + whole[:, :1]
+            x, total = (x + whole[:, :1]).execute(), total + whole[:, :1]
             assert sum(source() is not None for source in sources) <= 7
         restart(ac)
         assert_array_equal(x, total)

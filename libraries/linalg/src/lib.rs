@@ -1,6 +1,5 @@
 //! The bundled library `linalg`: linear algebra, in `f64` and `f32`.
 
-mod add;
 mod arrange;
 mod transpose;
 
@@ -16,7 +15,6 @@ alchemist_sdk::export!(
         .routines(square::routines().into_iter().map(Routine::any_ranks))
         .routine(lstsq::routine().any_ranks())
         .routine(norm::routine().any_ranks())
-        .routine(add::routine().any_ranks())
         .routines(arrange::routines())
         .routine(transpose::routine().any_ranks())
         .diagnose(native::threads::diagnose)
