@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from alchemist import InputError, RecoveryWarning
+from alchemist._spark import stage
+from alchemist.spark.ml import KMeans
 from harness import Server, is_running, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore::alchemist.RecoveryWarning")
@@ -73,6 +75,21 @@ def test_a_shuffle_keeps_its_first_order_and_a_changed_source_is_an_error(ac, cl
     assert_array_equal(shuffled, first)
     with pytest.raises(InputError, match=r"has changed.*cache"):
         changing.to_numpy()
+
+
+def test_a_fit_sends_its_rows_again_if_they_are_lost_before_its_routine(ac, classic, monkeypatch):
+    def lose_then_call(*words, **arguments):
+        kill(ac, 1)
+        return bundled(*words, **arguments)
+
+    bundled = stage.bundled
+    monkeypatch.setattr(stage, "bundled", lose_then_call)
+    frame = classic.range(0, 4, 1, 2).selectExpr(
+        "array(double(id + 9 * shiftright(id, 1))) features"
+    )
+    with pytest.warns(RecoveryWarning):
+        centres = KMeans().fit(frame).clusterCenters()
+    assert sorted(map(list, centres)) == [[0.5], [11.5]]
 
 
 def test_a_streaming_result_outlives_a_loss_and_a_resize(ac, spark):

@@ -3,11 +3,10 @@
 import os
 import subprocess
 import threading
+import weakref
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
-
-from py4j.protocol import Py4JJavaError
 
 from alchemist._errors import AlchemistError, InputError
 from alchemist._private_server import find_program
@@ -19,19 +18,30 @@ _BUILDS = {("3.5", "2.12"): "3.5", ("4", "2.13"): "4"}
 _BY_HAND = "start Spark with --jars and the jar that `alchemist jar --spark 3.5|4` names"
 
 _attaching = threading.Lock()
+_supplied: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def attach(sc: Any) -> None:
     """Does what `--jars` would have, unless that or an earlier call has."""
     with _attaching:
         # The driver's class loader outlives a SparkContext, but the executors' list does not.
-        jar = _loaded_from(sc) or _load(sc, _bundled(sc))
+        jar = _loaded_from(sc) or _load(sc, _bundled(_build(sc)))
         listed = sc._jsc.sc().listJars().mkString("\n").splitlines()
         if jar.name not in (unquote(url).rpartition("/")[2] for url in listed):
             sc._jsc.addJar(jar.as_uri())
 
 
+def supply(spark: Any) -> None:
+    """Gives the jar to a session of Spark Connect 4, once."""
+    with _attaching:
+        if spark.client not in _supplied:
+            spark.addArtifacts(str(_bundled("4")))
+            _supplied.add(spark.client)
+
+
 def _loaded_from(sc: Any) -> Path | None:
+    from py4j.protocol import Py4JJavaError  # A client of Spark Connect may lack it.
+
     try:
         bridge = sc._jvm.Thread.currentThread().getContextClassLoader().loadClass(BRIDGE)
     except Py4JJavaError:
@@ -53,7 +63,7 @@ def _load(sc: Any, jar: Path) -> Path:
     return jar
 
 
-def _bundled(sc: Any) -> Path:
+def _build(sc: Any) -> str:
     major, minor, *_ = sc.version.split(".")
     scala = ".".join(sc._jvm.scala.util.Properties.versionNumberString().split(".")[:2])
     build = _BUILDS.get((f"{major}.{minor}", scala)) or _BUILDS.get((major, scala))
@@ -62,6 +72,10 @@ def _bundled(sc: Any) -> Path:
             f"there is no jar for Spark {sc.version} with Scala {scala}; "
             "use Spark 3.5 with Scala 2.12, or Spark 4"
         )
+    return build
+
+
+def _bundled(build: str) -> Path:
     if (program := find_program()) is None:
         raise AlchemistError(
             "Spark was started without Alchemist's jar, and there is no alchemist program here "

@@ -186,6 +186,6 @@ class Reader:
 def _has_null(name: str, cell: Any) -> str:
     element = f", at element {cell.as_py().index(None)}" if cell.is_valid else ""
     return (
-        f'has a null in column {name!r}{element}; pass nulls="nan" to send nulls as NaN, '
-        'or nulls="drop" to leave their rows out'
+        f"has a null in column {name!r}{element}; fill or drop nulls in Spark, or give send "
+        'nulls="nan" to make them NaN, or nulls="drop" to leave their rows out'
     )

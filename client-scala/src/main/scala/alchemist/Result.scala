@@ -44,6 +44,13 @@ final class Result private[alchemist] (
 
   override def toString: String = s"Result($listing)"
 
+  /** An array's values, row by row, or else the one number. True is 1. */
+  private[alchemist] def numbers(name: String): Array[Double] = output(name, "numeric") {
+    case Value.Stored(_) => vector(name).toArray
+    case Value.Flag(flag) => Array(if (flag) 1.0 else 0.0)
+    case Value.Real(_) | Value.Whole(_) => Array(double(name))
+  }
+
   /** Frees the array outputs, but for those named. */
   private[alchemist] def freeExcept(kept: String*): Unit = outputs.foreach {
     case (name, Value.Stored(array)) if !kept.contains(name) => array.free()

@@ -22,8 +22,8 @@ private[sql] sealed abstract class ColumnField(nan: Boolean) extends Field[Inter
 
   protected final def allowNull(where: => String): Unit = if (!nan) {
     throw BadRow(
-      s"""has a null in $where; pass nulls="nan" to send nulls as NaN, or nulls="drop" to """ +
-        "leave their rows out"
+      s"""has a null in $where; fill or drop nulls in Spark, or give send nulls="nan" to make """ +
+        """them NaN, or nulls="drop" to leave their rows out"""
     )
   }
 }

@@ -1,0 +1,1 @@
+"""What takes the place of PySpark's own classes. See `alchemist.spark.ml`."""
