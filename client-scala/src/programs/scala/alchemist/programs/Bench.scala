@@ -61,7 +61,7 @@ object Bench {
   }
 
   /** Refuses to race against MLlib on its slow Java kernels. */
-  private def nativeKernels(): Seq[String] = {
+  def nativeKernels(): Seq[String] = {
     val (blas, lapack) = (BLAS.getInstance(), LAPACK.getInstance())
     require(
       blas.isInstanceOf[NativeBLAS] && lapack.isInstanceOf[NativeLAPACK],
