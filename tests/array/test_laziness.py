@@ -72,6 +72,16 @@ def test_freeing_an_operand_spares_a_pending_result_which_then_lets_it_go(pair):
     assert stored(pair) == 1
 
 
+def test_the_traceback_of_a_failed_evaluation_keeps_no_array(pair):
+    A = pair.send([1, -1])
+    B = A**A
+    with pytest.raises(InputError, match="negative") as caught:
+        B.execute()
+    A.free()
+    B.free()
+    assert stored(pair) == 0, caught
+
+
 @pytest.mark.parametrize("length", [5000, pytest.param(100_000, marks=pytest.mark.large)])
 def test_a_long_chain_needs_no_recursion(pair, length):
     A, x = pair.send([1, 2, 3]), np.array([1, 2, 3])

@@ -110,8 +110,11 @@ def _run(context: Recovery, terms: Sequence[Term]) -> None:
         for term in order:
             term.runs += 1
     finally:
-        for held in (outputs, order, inputs):
-            held.clear()  # A traceback must not keep their arrays on the server.
+        # A traceback must not keep their arrays on the server.
+        for array in inputs:
+            array._release()
+        outputs.clear()
+        order.clear()
 
 
 def _program(order: Sequence[Term], outputs: Sequence[Term]) -> str:
