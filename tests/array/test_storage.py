@@ -54,6 +54,7 @@ def test_rows_of_separate_sends_are_not_paired(ac):
         lambda: (x.T * y[:, 0]).sum(),
         lambda: assigned(x, np.s_[:2], y[:2]),
         lambda: (x * 2).execute() - (y * 2).execute(),
+        lambda: x[1:].execute() - y[1:].execute(),
     ]:
         with pytest.raises(InputError, match="separate sends"):
             step().execute()

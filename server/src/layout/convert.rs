@@ -79,7 +79,13 @@ pub fn convert(
             _ => {}
         }
     }
-    moved(team, account, &source, how.transpose, &target)
+    let result = moved(team, account, &source, how.transpose, &target)?;
+    // An array with no columns stands for its rows, so a routine can place them as it likes.
+    let is_placing = matches!(target, Target::RowBlocks { .. }) && source.shape.columns() == 0;
+    Ok(match is_placing && !how.transpose {
+        true => result.in_order_of(&source),
+        false => result,
+    })
 }
 
 /// Collective. Storage changes in rows, and whatever else is asked is done on the sparse side.
