@@ -109,7 +109,7 @@ def test_the_error_is_that_of_qr_at_any_condition(two, condition, last):
     close(LinearRegression().fit(x, x @ expected).singular_, values, 1e-13)
 
 
-def test_huge_means_cost_no_digits(ac):
+def test_huge_means_cost_no_digits(two):
     # Multiples of 2⁻¹⁰ stay exact when they are shifted.
     for m, n in [(300, 6), (12, 300)]:
         x, y, weights = np.round(normal(m, n) * 1024) / 1024, normal(m), weights_for(m)
@@ -189,11 +189,11 @@ def test_wide_data_needs_no_square_of_its_features(ac):
 
 
 @pytest.mark.parametrize("shape", [(200, 30), (30, 200)])
-def test_iterations_on_sparse_data_reach_the_direct_solution(ac, shape):
+def test_iterations_on_sparse_data_reach_the_direct_solution(two, shape):
     x, y = sparse(*shape, 0.2) * np.geomspace(0.1, 10, shape[1]), normal(shape[0], 2)
     weights = weights_for(shape[0])
     model = Ridge([0, 0.5], solver="lsqr").fit(x, y, weights)
-    assert method(ac) == "LSMR"
+    assert method(two) == "LSMR"
     for k, alpha in enumerate(model.alpha):
         expected = np.r_[by_svd(x.toarray(), y[:, k], weights, alpha)]
         close(np.r_[model.coef_[k], model.intercept_[k]], expected, 1e-10)
@@ -201,15 +201,15 @@ def test_iterations_on_sparse_data_reach_the_direct_solution(ac, shape):
         assert Ridge(solver="lsqr", max_iter=2).fit(x, y).n_iter_.tolist() == [2, 2]
 
 
-@pytest.mark.large
 def test_a_million_sparse_columns_stay_sparse(two):
-    x, y = sparse(2000, 1_000_000, 2e-5), normal(2000)
+    x, y = sparse(1500, 1_000_000, 5e-6), normal(1500)
+    y[np.diff(x.indptr) == 0] = 0
     close(LinearRegression().fit(x, y).predict(x), y, 1e-10)
     expected = linear_model.Ridge(tol=1e-13, solver="lsqr").fit(x, y).coef_
     close(Ridge().fit(x, y).coef_, expected, 1e-9)
 
 
-def test_positive_coefficients_are_those_of_nnls(ac):
+def test_positive_coefficients_are_those_of_nnls(two):
     x, y = DIABETES
     centred = x - x.mean(axis=0)
     for model in LinearRegression(positive=True), Ridge(500, positive=True):

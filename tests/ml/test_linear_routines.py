@@ -1,4 +1,4 @@
-"""What the linear routines do beyond the estimators: Spark's objectives, and spilled rows."""
+"""What the linear routines do beyond the estimators: Spark's objectives, storage and cancelling."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,11 @@ from scipy.special import log_softmax
 from sklearn import linear_model
 from sklearn.datasets import load_diabetes, load_wine
 
-from alchemist import InputError, ml
+from alchemist import InputError, _waiting, ml
+from linalg.checks import send_at
+from ml import test_storage
+
+small = test_storage.small
 
 
 def deviations(x, weights, convention):
@@ -91,15 +95,42 @@ def test_logistic_regression_minimises_sparks_objective(two):
             lib.logistic_regression(x, labels, convention="spark", **options)
 
 
-def test_spilled_rows_are_fitted_on_threads(start_server, tmp_path):
+@pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
+def test_spilled_rows_are_fitted_on_threads(small, is_sparse):
     random = np.random.default_rng(0)
-    x = random.standard_normal((200_000, 16))
-    y = x @ random.standard_normal(16) + random.standard_normal(len(x))
-    server = start_server(1, "--memory=16M", "--threads=2", f"--state-dir={tmp_path}")
-    with server.connect() as ac:
-        X, expected = ac.send(x), linear_model.LinearRegression().fit(x, y).coef_
+    x, weights = random.standard_normal((120_000, 20)), np.arange(120_000) % 3
+    y = x @ random.standard_normal(20) / 4 + random.standard_normal(len(x))
+    with small.connect() as ac:
+        X = ac.send(x, sparse=is_sparse)
+        assert all(worker["spilled"] for worker in ac.status()["workers"])
+        expected = linear_model.Ridge(0).fit(x, y, weights).coef_
         for model in ml.LinearRegression(), ml.LinearRegression(tol=0), ml.Ridge(0, solver="lsqr"):
-            assert_allclose(model.fit(X, y).coef_, expected, atol=1e-12)
+            assert_allclose(model.fit(X, y, weights).coef_, expected, atol=1e-12)
         theirs = linear_model.LogisticRegression(tol=1e-8).fit(x, y > 0)
-        assert_allclose(ml.LogisticRegression().fit(X, y > 0).coef_, theirs.coef_, atol=2e-3)
-    server.stop()
+        ours = ml.LogisticRegression(tol=1e-6).fit(X, y > 0)
+        assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+        assert ours.score(X, y > 0) == pytest.approx(theirs.score(x, y > 0), abs=1e-4)
+
+
+def test_absent_rows_are_no_samples(ac):
+    x, y = load_wine(return_X_y=True)
+    positions = np.arange(178) ** 2 + 2**33 * (np.arange(178) > 90)
+    X, Y = send_at(ac, x, positions), send_at(ac, y[:, None].astype(float), positions)
+    for model in ml.Ridge(), ml.LogisticRegression(C=1e-3):
+        expected = model.fit(x, y).score(x, y)
+        assert model.fit(X, Y).score(X, Y) == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_long_fit_reports_progress_and_can_be_cancelled(two, monkeypatch):
+    def interrupt_once_under_way(self, fraction):
+        if 0 < fraction < 1:
+            raise KeyboardInterrupt
+
+    # LSMR would take minutes over so many targets.
+    random = np.random.default_rng(0)
+    x = random.standard_normal((400, 400)) * np.geomspace(1, 1e-9, 400) @ random.random((400, 400))
+    with monkeypatch.context() as patch:
+        patch.setattr(_waiting.Waiting, "_update", interrupt_once_under_way)
+        with pytest.raises(KeyboardInterrupt):
+            ml.Ridge(1e-12, solver="lsqr").fit(x, random.random((400, 1000)))
+    assert ml.LinearRegression().fit([[0.0], [1.0]], [1.0, 3.0]).coef_ == pytest.approx(2)

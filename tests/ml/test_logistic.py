@@ -100,7 +100,7 @@ def test_an_l1_penalty_is_minimised_on_unscaled_data(two, ratio):
 
 @pytest.mark.parametrize(("classes", "ratio"), [(2, 0), (3, 0), (2, 1), (3, 0.5)])
 def test_wide_data_is_fitted_without_a_hessian(two, classes, ratio):
-    x, y = noisy(30, 2500, classes)
+    x, y = noisy(20, 2200, classes)
     x *= np.abs(x) > 1.5
     x[:, :3] *= 100
     for data in x, scipy.sparse.csr_array(x):
@@ -109,15 +109,22 @@ def test_wide_data_is_fitted_without_a_hessian(two, classes, ratio):
         assert violation(model, x, y) < 1e-3
 
 
-@pytest.mark.large
 def test_a_million_sparse_columns_stay_sparse(two):
-    x = scipy.sparse.random_array((2000, 1_000_000), density=2e-5, format="csr", rng=0)
-    y = np.arange(2000) % 2
+    x = scipy.sparse.random_array((500, 1_000_000), density=1e-5, format="csr", rng=0)
+    y = np.arange(500) % 2
     ours, theirs = LogisticRegression().fit(x, y), linear_model.LogisticRegression().fit(x, y)
     assert objective(ours, x, y) <= objective(theirs, x, y) * (1 + 1e-8)
+    assert ours.set_params(warm_start=True).fit(x, y).n_iter_ <= 2
 
 
-def test_huge_means_and_constant_columns_change_no_coefficient(ac):
+def test_large_means_without_an_intercept_do_not_stall(two):
+    x, y = noisy(3000, 270)
+    x += 3000
+    ours, theirs = LogisticRegression(fit_intercept=False), exact(fit_intercept=False)
+    assert objective(ours.fit(x, y), x, y) <= objective(theirs.fit(x, y), x, y) * (1 + 1e-8)
+
+
+def test_huge_means_and_constant_columns_change_no_coefficient(two):
     x, y = noisy(200, 3)
     x = np.round(x * 1024) / 1024
     expected = np.c_[exact().fit(x, y).coef_, 0]

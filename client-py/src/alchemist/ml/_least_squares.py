@@ -19,7 +19,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, _base.Estimator):  # type:
 
     def score(self, X: object, y: object, sample_weight: object = None) -> float:
         """R², averaged over the targets."""
-        return _targets.determination(y, self.predict(X), sample_weight)
+        return _targets.score("r2", y, self.predict(X), sample_weight)
 
     def _solve(
         self, X: _base.Matrix, y: _base.Matrix, sample_weight: object, **options: object

@@ -159,7 +159,7 @@ class LogisticRegression(ClassifierMixin, _base.Estimator):  # type: ignore[misc
 
     def score(self, X: object, y: object, sample_weight: object = None) -> float:
         """The weighted share of rows whose class is predicted."""
-        return _targets.accuracy(y, self.predict(X), sample_weight)
+        return _targets.score("accuracy", y, self.predict(X), sample_weight)
 
     def sparsify(self) -> Self:
         """Makes `coef_` a sparse matrix, which is smaller after an L1 penalty."""

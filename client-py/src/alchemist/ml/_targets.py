@@ -8,10 +8,11 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from alchemist import array as xp
 from alchemist._array import Array
 from alchemist._errors import InputError
 from alchemist.ml import _base
+
+_METRICS = {"r2": r2_score, "accuracy": accuracy_score}
 
 
 def values(y: object, estimator: object) -> _base.Matrix:
@@ -50,53 +51,17 @@ def fetched(attribute: Array, X: _base.Matrix) -> NDArray[Any]:
     return attribute.to_numpy().astype(np.float32 if X.dtype == np.float32 else float, copy=False)
 
 
-def accuracy(y: Any, predicted: Any, sample_weight: Any) -> float:
-    """The weighted share of right labels. Those on the server are compared there."""
-    if not isinstance(predicted, Array):
-        with _base.input_errors():
-            y, predicted, weights = map(_local, (y, predicted, sample_weight))
-            return float(accuracy_score(y, predicted, sample_weight=weights))
-    y, weights = _beside(predicted, y, sample_weight)
-    return float(xp.sum(weights * (y == predicted[:, None])) / xp.sum(weights))
-
-
-def determination(y: Any, predicted: Any, sample_weight: Any) -> float:
-    """R², averaged over the targets, likewise."""
-    if not isinstance(predicted, Array):
-        with _base.input_errors():
-            return float(r2_score(_local(y), predicted, sample_weight=_local(sample_weight)))
-    y, weights = _beside(predicted, y, sample_weight)
-    y = y.astype(np.float64)
-    mean = xp.sum(weights * y, axis=0) / xp.sum(weights)
-    errors, total = (
-        xp.sum(weights * (y - other) ** 2, axis=0).to_numpy()
-        for other in (predicted.reshape(y.shape), mean)
-    )
-    if not np.isfinite(total).all():
-        raise InputError("cannot score with NaN or infinity in y or in sample_weight")
-    # A constant target scores 1 if it is met exactly, and else 0.
-    return float(np.mean(1 - np.divide(errors, total, out=np.sign(errors), where=total > 0)))
+def score(metric: str, y: object, predicted: object, sample_weight: object) -> float:
+    """One of `_METRICS`. Predictions that are on the server are scored there."""
+    if isinstance(predicted, Array):
+        weights = _base.weights(sample_weight, predicted)
+        return float(_base.run("score", predicted=predicted, y=y, weights=weights)[metric])
+    y, weights = (x.to_numpy() if isinstance(x, Array) else x for x in (y, sample_weight))
+    with _base.input_errors():
+        return float(_METRICS[metric](y, predicted, sample_weight=weights))
 
 
 def _require(y: object, estimator: object) -> None:
     if y is None:
         name = type(estimator).__name__
         raise InputError(f"{name} requires y to be passed, but the target y is None")
-
-
-def _local(data: object) -> object:
-    return data.to_numpy() if isinstance(data, Array) else data
-
-
-def _beside(predicted: Array, y: object, sample_weight: object) -> tuple[Array, Array]:
-    """y and the weights as matrices, in the context of the predictions."""
-    rows, given = len(predicted), _base.weights(sample_weight, predicted)
-    y = xp.asarray(y, device=predicted.device)
-    weights = xp.ones(rows, device=predicted.device) if given is None else given
-    weights = xp.asarray(weights, device=predicted.device)
-    if y.shape[:1] != (rows,) or y.size != predicted.size or weights.shape != (rows,):
-        raise InputError(
-            f"the predictions have shape {predicted.shape}, but y has {y.shape} and the weights "
-            f"{weights.shape}"
-        )
-    return y.reshape(rows, -1), weights[:, None]

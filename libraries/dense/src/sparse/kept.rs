@@ -65,7 +65,8 @@ impl<'j> Kept<'j> {
         })
     }
 
-    pub(super) fn number(&self, position: usize) -> Option<usize> {
+    /// Where `position` is among those that are kept.
+    pub fn number(&self, position: usize) -> Option<usize> {
         self.0.binary_search(&(position as i64)).ok()
     }
 

@@ -19,7 +19,7 @@ use alchemist_sdk::{Error, Part, Result};
 
 pub use self::build::{add, map_entries, map_rows, merge};
 pub(crate) use self::compact::{Compact, Keep};
-pub(crate) use self::kept::Kept;
+pub use self::kept::Kept;
 pub(crate) use self::kernel::Scaled;
 pub use self::product::multiply;
 pub use self::reduce::inner;

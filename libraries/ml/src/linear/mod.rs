@@ -7,13 +7,21 @@ mod block;
 mod descent;
 mod design;
 mod logistic;
+mod moments;
 mod predict;
 mod request;
+mod score;
 mod squares;
 mod table;
 
 use alchemist_sdk::Routine;
 
-pub fn routines() -> [Routine; 3] {
-    [squares::routine(), logistic::routine(), predict::routine()].map(Routine::any_ranks)
+pub fn routines() -> [Routine; 4] {
+    [
+        squares::routine(),
+        logistic::routine(),
+        predict::routine(),
+        score::routine(),
+    ]
+    .map(Routine::any_ranks)
 }

@@ -2,6 +2,7 @@
 
 use alchemist_sdk::{Dtype, Error, Job, Parameter, Result, Routine};
 
+use super::table::Table;
 use crate::input;
 
 /// Whose objective is minimised.
@@ -130,14 +131,20 @@ impl Outcome {
     };
 
     /// Collective. Outputs it, with a row of `coefficients` for each of the `intercepts`.
-    pub fn output(&self, job: &Job, coefficients: &[f64], intercepts: &[f64]) -> Result<()> {
+    pub fn output(&self, table: &Table, coefficients: &[f64], intercepts: &[f64]) -> Result<()> {
         if !coefficients.iter().chain(intercepts).all(|x| x.is_finite()) {
             return Err(Error::numerical(
                 "the coefficients are too large for float64; scale the columns up",
             ));
         }
-        let shape = [intercepts.len(), coefficients.len() / intercepts.len()];
-        input::output(job, "coefficients", &shape, coefficients)?;
+        let (job, n, shape) = (
+            table.job,
+            table.shape().1,
+            [intercepts.len(), table.features],
+        );
+        alchemist_samples::output(job, "coefficients", &shape, |at| {
+            (table.column(at % shape[1])).map_or(0.0, |j| coefficients[at / shape[1] * n + j])
+        })?;
         input::output(job, "intercepts", &shape[..1], intercepts)?;
         job.output("iterations", self.iterations as i64)?;
         job.output("converged", self.converged)?;

@@ -1,11 +1,13 @@
 //! The samples and their labels, with the samples' element type put away.
 
 use alchemist_dense::rows;
-use alchemist_samples::{Deviations, Extremes, Rows, Samples, Step, Sweep};
+use alchemist_dense::sparse::Kept;
+use alchemist_samples::{Rows, Samples, Step, Sweep};
 use alchemist_sdk::ndarray::{ArrayViewMut2, s};
-use alchemist_sdk::{Array, Buffer, Dtype, Error, Info, Job, Layout, Real, Result};
+use alchemist_sdk::{Array, Buffer, Dtype, Error, Info, Job, Real, Result};
 
 use super::block::{Block, Map, view_mut};
+use super::moments::Moments;
 use super::request::Convention;
 
 enum Typed<'j> {
@@ -37,6 +39,9 @@ pub struct Table<'j> {
     pub total_weight: f64,
     /// Takes a population's deviation to the convention's.
     pub correction: f64,
+    /// Of the argument. If it is sparse and most are empty, the samples have only those `kept`.
+    pub features: usize,
+    kept: Option<Kept<'j>>,
 }
 
 /// What belongs with the rows of a `Block`.
@@ -59,36 +64,25 @@ impl Beside<'_> {
     }
 }
 
-/// The most rows in a block, the scratch of a thread, and the length of the sum.
+/// The most rows in a block, the scratch of a thread, the length of the sum, and the
+/// multiplications for a row.
 pub struct Sizes {
     pub height: usize,
     pub scratch: usize,
     pub sum: usize,
+    pub effort: usize,
 }
 
 /// Adds a block's terms to a sum, which comes after the scratch.
 pub type Terms<'a> = dyn Fn(&Block, Beside, &mut [f64], &mut [f64]) -> Result<()> + Sync + 'a;
 
-/// Weighted, of each column. A constant one has its value as its mean, and no spread.
-pub struct Moments<'j> {
-    pub mean: Buffer<'j, f64>,
-    pub spread: Buffer<'j, f64>,
-    /// Whether its values all lie on one side of zero, so that a sparse matrix stores them all.
-    pub is_full: Vec<bool>,
-}
-
 impl<'j> Table<'j> {
     /// Collective. Of `x` and the arguments `y` and `weights`.
     pub fn read(job: &'j Job, x: &'j Array<'j>, convention: Convention) -> Result<Self> {
-        let (act, weights) = ("fit a linear model", job.argument("weights")?);
-        let y: Array = job.argument("y")?;
-        let samples = match x.info().dtype {
-            Dtype::Float32 => Typed::Single(Samples::of(x, act)?.weighted(weights)?),
-            _ => Typed::Double(Samples::of(x, act)?.weighted(weights)?),
-        };
-        let (y, total_weight) = match &samples {
-            Typed::Single(samples) => (samples.paired(&y, "y")?, samples.total_weight),
-            Typed::Double(samples) => (samples.paired(&y, "y")?, samples.total_weight),
+        let mut kept = None;
+        let (samples, y, total_weight) = match x.info().dtype {
+            Dtype::Float32 => read(x, &mut kept, Typed::Single)?,
+            _ => read(x, &mut kept, Typed::Double)?,
         };
         if y.info().columns == 0 || y.info().shape.len() > 2 {
             return Err(Error::input(format!(
@@ -102,6 +96,8 @@ impl<'j> Table<'j> {
             y,
             total_weight,
             correction: 1.0,
+            features: x.info().columns,
+            kept,
         };
         if convention == Convention::Spark {
             let mut squares = [0.0];
@@ -110,6 +106,11 @@ impl<'j> Table<'j> {
             table.correction = (1.0 - squares[0]).max(f64::EPSILON).sqrt().recip();
         }
         Ok(table)
+    }
+
+    /// The samples' column for one of the `features`.
+    pub fn column(&self, feature: usize) -> Option<usize> {
+        (self.kept.as_ref()).map_or(Some(feature), |kept| kept.number(feature))
     }
 
     /// Of the samples.
@@ -131,9 +132,14 @@ impl<'j> Table<'j> {
         self.info().entries.unwrap_or_else(|| m * n)
     }
 
+    /// Those of a typical row, and at least one.
+    pub fn row_entries(&self) -> usize {
+        (self.entries() / self.info().rows).max(1)
+    }
+
     /// Rows that stay in the cache.
     pub fn height(&self) -> usize {
-        typed!(self, |samples| samples.height())
+        typed!(self, |samples| samples.height()).min(self.info().local_rows)
     }
 
     pub fn weights(&self) -> Option<&Array<'j, f64>> {
@@ -142,17 +148,7 @@ impl<'j> Table<'j> {
 
     /// Collective. Refuses NaN and infinity.
     pub fn moments(&self) -> Result<Moments<'j>> {
-        typed!(self, |samples| Moments::of(self.job, samples))
-    }
-
-    /// Collective. Of `y`.
-    pub fn moments_of_y(&self) -> Result<Moments<'j>> {
-        let y = self.y.convert(Layout::rows()).shared::<f64>()?.untyped();
-        let mut samples = Samples::<f64>::of_any_shape(&y, "fit a linear model")?;
-        if let Some(weights) = self.weights() {
-            samples = samples.with_weights(weights.convert(Layout::rows()).shared()?)?;
-        }
-        Moments::of(self.job, &samples)
+        typed!(self, |samples| Moments::of(samples))
     }
 
     /// Collective. One pass on all threads, which reports its `progress` up to so much.
@@ -169,6 +165,7 @@ impl<'j> Table<'j> {
                 sweep = sweep.reporting(0.0..end);
             }
             let sweep = sweep.height(sizes.height).scratch(sizes.scratch);
+            let sweep = sweep.effort(sizes.effort.div_ceil(self.row_entries()));
             sweep.sum(sizes.sum, |step| {
                 let count = step.count();
                 let Step {
@@ -252,21 +249,21 @@ impl<'j> Table<'j> {
     }
 }
 
-impl<'j> Moments<'j> {
-    /// Collective.
-    fn of<T: Real>(job: &'j Job, samples: &Samples<T>) -> Result<Self> {
-        let (n, extremes) = (samples.features(), Extremes::finite(samples)?);
-        let deviations = Deviations::from_mean(samples, &extremes)?;
-        let (mut mean, mut spread) = (job.buffer(n)?, job.buffer(n)?);
-        for j in 0..n {
-            (mean[j], spread[j]) = (deviations.centre(j), deviations.spread(j));
-        }
-        let is_full = |j: usize| extremes.min[j] > 0.0 || extremes.max[j] < 0.0;
-        let is_full = (0..n).map(is_full).collect();
-        Ok(Self {
-            mean,
-            spread,
-            is_full,
-        })
+/// Collective. The samples, their `y` and their total weight.
+fn read<'j, T: Real>(
+    x: &'j Array<'j>,
+    kept: &mut Option<Kept<'j>>,
+    typed: fn(Samples<'j, T>) -> Typed<'j>,
+) -> Result<(Typed<'j>, Array<'j, f64>, f64)> {
+    let (job, samples) = (x.job(), Samples::of(x, "fit a linear model")?);
+    let mut samples = samples.weighted(job.argument("weights")?)?;
+    let (y, total_weight) = (
+        samples.paired(&job.argument("y")?, "y")?,
+        samples.total_weight,
+    );
+    *kept = Kept::if_few_columns(&samples.x, 0)?;
+    if let Some(kept) = kept {
+        samples.x = kept.select(&samples.x)?;
     }
+    Ok((typed(samples), y, total_weight))
 }

@@ -51,6 +51,7 @@ impl<'a, 'j> Design<'a, 'j> {
             height: Self::GRAM_HEIGHT,
             scratch: Self::GRAM_HEIGHT * (size + 1),
             sum: size * size,
+            effort: size * size / 2,
         };
         let terms = |block: &Block, beside: Beside, scratch: &mut [f64], sum: &mut [f64]| {
             let (roots, scratch) = scratch.split_at_mut(beside.count);

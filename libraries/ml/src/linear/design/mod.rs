@@ -11,8 +11,9 @@ use alchemist_sdk::{Buffer, Job, Result};
 
 use super::block::Map;
 use super::descent::Penalty;
+use super::moments::Moments;
 use super::request::Request;
-use super::table::{Moments, Table};
+use super::table::Table;
 
 pub use self::product::{Margins, Products};
 
@@ -33,6 +34,9 @@ pub struct Design<'a, 'j> {
     pub length: Buffer<'j, f64>,
     /// What multiplies each coefficient in the penalties.
     pub factor: Buffer<'j, f64>,
+    /// The two largest ratios of a column's length to its deviation. Without an intercept, huge
+    /// means make columns nearly parallel, and the second bounds the condition number from below.
+    leanings: [f64; 2],
 }
 
 impl<'a, 'j> Design<'a, 'j> {
@@ -50,6 +54,7 @@ impl<'a, 'j> Design<'a, 'j> {
             scale,
             length: job.buffer(n)?,
             factor: job.buffer(n)?,
+            leanings: [1.0; 2],
         })
     }
 
@@ -91,6 +96,10 @@ impl<'a, 'j> Design<'a, 'j> {
             true => spread,
             false => spread.hypot(mean),
         };
+        if self.length[j] > 0.0 {
+            let (leaning, [most, next]) = (self.length[j] / spread, self.leanings);
+            self.leanings = [most.max(leaning), next.max(most.min(leaning))];
+        }
         self.factor[j] = if request.standardize {
             spread * self.table.correction
         } else {

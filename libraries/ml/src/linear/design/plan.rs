@@ -18,6 +18,8 @@ const MODEST_FLOPS: f64 = 1e10;
 const MOST_PASSES: f64 = 100.0;
 /// The steps that Newton's method needs after L-BFGS has come near.
 const NEWTON_STEPS: f64 = 4.0;
+/// Columns that lean more than this would stall L-BFGS.
+const MOST_LEANING: f64 = 32.0;
 /// L-BFGS remembers as many steps as take a tenth of the table's memory, within these bounds.
 const MEMORY: (usize, usize) = (6, 40);
 
@@ -47,15 +49,17 @@ impl Design<'_, '_> {
             size <= MOST_FOR_NEWTON && (newton <= MODEST_FLOPS || passes <= MOST_PASSES);
         let quasi_newton = if !(is_modest && Self::has_room(self.job, size)?) {
             usize::MAX
-        } else if newton <= FREE_FLOPS || at_once {
+        } else if newton <= FREE_FLOPS || at_once || self.leanings[1] > MOST_LEANING {
             0
         } else {
             ((NEWTON_STEPS * passes) as usize).min(most_iterations / 2)
         };
         let room = (table.entries() / 10 / self.job.ranks()).max(1 << 20);
+        // A slope along the deviations of columns that lean is that much smaller than it should be.
+        let leaning = self.leanings[1].min(f64::EPSILON.sqrt().recip());
         Ok(Plan {
             most_iterations,
-            tolerance: self.request.tolerance.unwrap_or(defaults.1),
+            tolerance: self.request.tolerance.unwrap_or(defaults.1) / leaning,
             quasi_newton,
             memory: (room / (2 * size)).clamp(MEMORY.0, MEMORY.1),
         })

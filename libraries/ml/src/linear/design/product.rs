@@ -44,6 +44,7 @@ impl<'j> Design<'_, 'j> {
             height,
             scratch: height * (count + usize::from(is_copied && !table.is_sparse()) * n),
             sum: terms + kept,
+            effort: 2 * count * table.row_entries(),
         };
         let all = table.sum(sizes, None, &|block, beside, scratch, sum| {
             let (values, scratch) = scratch.split_at_mut(beside.count * count);

@@ -91,10 +91,12 @@ impl<'j> Loss<'j> for Logistic<'_, 'j> {
     fn hessian(&self, theta: &[f64]) -> Result<Matrix<'j, f64>> {
         let (design, classes, count) = (self.design, self.classes, self.count);
         let (map, width, known) = (design.map(), design.width(), classes.labels.len());
+        let length = Self::pairs(count).count() * width * width;
         let sizes = Sizes {
             height: Design::GRAM_HEIGHT,
             scratch: Design::GRAM_HEIGHT * (2 * width + known),
-            sum: Self::pairs(count).count() * width * width,
+            sum: length,
+            effort: length / 2,
         };
         let terms = |block: &Block, beside: Beside, scratch: &mut [f64], sum: &mut [f64]| {
             let (z, scratch) = scratch.split_at_mut(beside.count * width);
@@ -127,7 +129,7 @@ impl<'j> Loss<'j> for Logistic<'_, 'j> {
             }
             Ok(())
         };
-        let flops = design.table.shape().0 as f64 * sizes.sum as f64;
+        let flops = design.table.shape().0 as f64 * length as f64;
         design.job.note("Hessian", flops);
         let mut grams = design.table.sum(sizes, None, &terms)?;
         let mut hessian = Matrix::zeros(design.job, (count * width, count * width))?;

@@ -89,7 +89,7 @@ fn run(job: &Job) -> Result<()> {
         converged: minimum.converged,
         history: minimum.history,
     };
-    outcome.output(job, &coefficients, &intercepts)?;
+    outcome.output(&table, &coefficients, &intercepts)?;
     input::output(job, "labels", &[classes.labels.len()], &classes.labels)
 }
 
@@ -121,9 +121,13 @@ fn start<'j>(loss: &Logistic<'_, 'j>) -> Result<Buffer<'j, f64>> {
     let (design, shares, count) = (loss.design, &loss.classes.shares, loss.count);
     let (job, width, n) = (design.job, design.width(), design.width() - 1);
     let mut theta = job.buffer(count * width)?;
-    if let Some(given) = input::small(job, "start", &[count, width])? {
-        for (theta, raw) in theta.chunks_mut(width).zip(given.chunks(width)) {
-            design.to_scaled(&raw[..n], raw[n], theta);
+    let features = design.table.features;
+    if let Some(given) = input::small(job, "start", &[count, features + 1])? {
+        let mut coefficients = job.buffer(n)?;
+        for (theta, raw) in theta.chunks_mut(width).zip(given.chunks(features + 1)) {
+            let places = (0..features).filter_map(|at| Some((design.table.column(at)?, raw[at])));
+            places.for_each(|(j, value)| coefficients[j] = value);
+            design.to_scaled(&coefficients, raw[features], theta);
         }
         // From far on the wrong side, where the loss has no curvature, the way back is long.
         if loss.evaluate(&theta, &mut job.buffer(count * width)?)? <= (shares.len() as f64).ln() {

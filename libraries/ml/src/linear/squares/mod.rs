@@ -121,11 +121,12 @@ fn run(job: &Job) -> Result<()> {
         }
     }
     fit.outcome
-        .output(job, &fit.coefficients, &fit.intercepts)?;
+        .output(&table, &fit.coefficients, &fit.intercepts)?;
     job.output("rank", fit.rank.map_or(-1, |rank| rank as i64))?;
-    let values = &fit.singular_values[..fit.singular_values.len().min(m)];
-    input::output(job, "singular_values", &[values.len()], values)?;
-    input::output(job, "variances", &[fit.variances.len()], &fit.variances)
+    let (mut values, variances) = (fit.singular_values, fit.variances);
+    values.resize(fit.rank.map_or(0, |_| m.min(table.features)), 0.0);
+    input::output(job, "singular_values", &[values.len()], &values)?;
+    input::output(job, "variances", &[variances.len()], &variances)
 }
 
 /// Collective. Whether to reduce the table to a triangle of this `order`.

@@ -104,8 +104,16 @@ pub fn variances(
         Ok(())
     })?;
     job.broadcast(0, &mut variances)?;
-    variances.truncate(n + usize::from(intercept));
-    Ok(variances)
+    let table = design.table;
+    let of_feature = |feature| {
+        table
+            .column(feature)
+            .map_or(f64::INFINITY, |j| variances[j])
+    };
+    let of_features = (0..table.features).map(of_feature);
+    Ok(of_features
+        .chain(intercept.then_some(variances[n]))
+        .collect())
 }
 
 /// Of the quadratic penalty on each coordinate, which itself may overflow.

@@ -15,6 +15,10 @@ use super::targets::Targets;
 use super::{Fit, noise};
 use crate::linear::block::view_mut;
 use crate::linear::design::Design;
+use crate::linear::table::Table;
+
+/// Factoring a piece takes about four times its memory.
+const SHARE_OVER_PIECE: usize = 32;
 
 /// Collective. The design's columns have length 1.
 pub fn solve(design: &Design, fit: &mut Fit) -> Result<()> {
@@ -47,7 +51,7 @@ fn triangle<'j>(design: &Design<'_, 'j>, targets: &Targets) -> Result<Array<'j, 
     let mut most = [local as i64];
     job.max(&mut most)?;
     let (most, least) = (most[0] as usize, size.div_ceil(job.ranks()));
-    let step = (piece_elements(job)? / size)
+    let step = (piece_elements(table)? / size)
         .max(qr::PIECE_ASPECT * least)
         .min(most)
         .max(least);
@@ -68,8 +72,10 @@ fn triangle<'j>(design: &Design<'_, 'j>, targets: &Targets) -> Result<Array<'j, 
 }
 
 /// Collective. The elements of a rank's part of a piece that is to be factored.
-pub fn piece_elements(job: &Job) -> Result<usize> {
-    Ok(budget::ALWAYS_SMALL.min(budget::room::<f64>(job)? / 8))
+pub fn piece_elements(table: &Table) -> Result<usize> {
+    let share = table.entries() / table.job.ranks() / SHARE_OVER_PIECE;
+    let wanted = share.clamp(budget::ALWAYS_SMALL / 4, budget::ALWAYS_SMALL);
+    Ok(wanted.min(budget::room::<f64>(table.job)? / 8))
 }
 
 /// Collective. Sets `x`, and gives the rank and the singular values.

@@ -8,6 +8,7 @@ use std::ops::Range;
 use alchemist_sdk::{Error, Result};
 
 use crate::linear::design::{Design, Margins, Products};
+use crate::linear::moments;
 use crate::linear::request::{self, Request};
 use crate::linear::table::Table;
 
@@ -25,7 +26,10 @@ pub struct Targets {
 impl Targets {
     /// Collective.
     pub fn measure(table: &Table, request: &Request) -> Result<Self> {
-        let (moments, p) = (table.moments_of_y()?, table.y.info().columns);
+        let (moments, p) = (
+            moments::of_targets(&table.y, table.weights())?,
+            table.y.info().columns,
+        );
         let mut strengths = request::amounts(table.job, "l2_each")?;
         if strengths.is_empty() {
             strengths = vec![request.l2; p];
@@ -36,7 +40,7 @@ impl Targets {
             )));
         }
         let mut targets = Self::default();
-        for ((&mean, &spread), l2) in moments.mean.iter().zip(&*moments.spread).zip(strengths) {
+        for ((mean, spread), l2) in moments.into_iter().zip(strengths) {
             let centre = if request.intercept { mean } else { 0.0 };
             let length = spread.hypot(mean - centre);
             let unit = if length > 0.0 { length } else { 1.0 };

@@ -94,7 +94,7 @@ pub fn solve(mut design: Design, fit: &mut Fit) -> Result<()> {
 fn triangle<'j>(design: &Design<'_, 'j>) -> Result<Array<'j, f64>> {
     let (job, table) = (design.job, design.table);
     let ((m, n), roots) = (table.shape(), table.roots(0, table.info().local_rows)?);
-    let step = (tall::piece_elements(job)? / m)
+    let step = (tall::piece_elements(table)? / m)
         .max(qr::PIECE_ASPECT * m)
         .min(n);
     qr::triangle_of((0..n).step_by(step).map(|first| {
