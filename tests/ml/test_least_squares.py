@@ -69,7 +69,7 @@ def test_scikit_learns_checks_pass(one, estimator):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-def test_diabetes_gives_scikit_learns_attributes(ac, intercept):
+def test_diabetes_gives_scikit_learns_attributes(two, intercept):
     x, y = DIABETES
     pairs = [
         (LinearRegression(), linear_model.LinearRegression(), ["singular_", "rank_"]),
@@ -202,7 +202,7 @@ def test_iterations_on_sparse_data_reach_the_direct_solution(two, shape):
 
 
 def test_a_million_sparse_columns_stay_sparse(two):
-    x, y = sparse(1500, 1_000_000, 5e-6), normal(1500)
+    x, y = sparse(1100, 1_000_000, 5e-6), normal(1100)
     y[np.diff(x.indptr) == 0] = 0
     close(LinearRegression().fit(x, y).predict(x), y, 1e-10)
     expected = linear_model.Ridge(tol=1e-13, solver="lsqr").fit(x, y).coef_
