@@ -78,7 +78,7 @@ mod avx2 {
     use alchemist_sdk::Real;
 
     use crate::kernel::block::Block;
-    use crate::kernel::vector::has_avx2;
+    use crate::kernel::processor::has_avx2;
 
     /// The lanes of the narrower float.
     const MOST_LANES: usize = 8;

@@ -1,9 +1,11 @@
 //! The loops that apply a function of numbers to blocks.
+//!
+//! Rust never fuses a product with a sum unasked, so they give the same bits on every processor.
 
+use alchemist_dense::vectorised;
 use alchemist_sdk::Element;
 
 use super::block::{Block, BlockMut};
-use super::vector::vectorised;
 
 /// The `Kernel` of a function of one or two `$T`s, in vector instructions.
 macro_rules! vector_kernel {

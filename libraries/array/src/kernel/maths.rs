@@ -2,6 +2,7 @@
 
 use std::f64::consts::LOG2_E;
 
+use alchemist_dense::vectorised;
 use alchemist_sdk::{Dtype, Result};
 
 use super::block::{Block, BlockMut};
@@ -9,7 +10,6 @@ use super::elementwise::Kernel;
 use super::libm::function;
 use super::loops::{map, map_pairs, zip};
 use super::number::Float;
-use super::vector::vectorised;
 
 /// Elements of the intermediate results that a composite function keeps on the stack.
 const STAGE: usize = 256;

@@ -13,9 +13,9 @@ mod libm;
 mod loops;
 mod maths;
 mod number;
+mod processor;
 mod random;
 mod reduce;
-mod vector;
 
 pub use block::{Block, BlockMut, width};
 pub use elementwise::Kernel;

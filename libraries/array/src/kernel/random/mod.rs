@@ -6,13 +6,13 @@ mod philox;
 
 use std::f64::consts::TAU;
 
+use alchemist_dense::vectorised;
 use alchemist_sdk::{Dtype, Error, Result};
 
 use super::block::BlockMut;
 use super::libm::function;
 use super::loops::map;
 use super::number::by_dtype;
-use super::vector::vectorised;
 use philox::Philox;
 
 /// Counters whose intermediate results are on the stack at once.
@@ -75,7 +75,15 @@ impl Random {
         for start in (head..tail).step_by(2 * STAGE) {
             let counter = (first + start as u64) / 2;
             let pairs = out.reborrow().slice(start..tail.min(start + 2 * STAGE));
-            stage.draw((0..STAGE as u64).map(|k| counter.wrapping_add(k)), pairs);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (step, place) in stage.counters.iter_mut().enumerate() {
+                        *place = counter.wrapping_add(step as u64);
+                    }
+                },
+            );
+            stage.draw(pairs);
         }
     }
 
@@ -85,7 +93,8 @@ impl Random {
         let (mut stage, mut room) = (Stage::new(self), [0; 2 * STAGE]);
         for (index, positions) in positions.chunks(STAGE).enumerate() {
             let mut pairs = BlockMut::in_words(&mut room, self.dtype, 2 * positions.len());
-            stage.draw(positions.iter().map(|&at| at as u64 / 2), pairs.reborrow());
+            map(positions, &mut stage.counters, |at| at as u64 / 2);
+            stage.draw(pairs.reborrow());
             let out = out
                 .reborrow()
                 .slice(index * STAGE..index * STAGE + positions.len());
@@ -117,12 +126,9 @@ impl<'r> Stage<'r> {
         }
     }
 
-    /// Fills `out` with the two values of each of the first `counters`.
-    fn draw(&mut self, counters: impl Iterator<Item = u64>, out: BlockMut) {
+    /// Fills `out` with the two values of each of the first counters.
+    fn draw(&mut self, out: BlockMut) {
         let count = out.len() / 2;
-        for (place, counter) in self.counters[..count].iter_mut().zip(counters) {
-            *place = counter;
-        }
         self.philox
             .fill(&self.counters[..count], &mut self.bits[..count]);
         let bits = &self.bits[..count];

@@ -46,7 +46,7 @@ impl Philox {
 
     pub fn fill(&self, counters: &[u64], out: &mut [[u64; 2]]) {
         #[cfg(target_arch = "x86_64")]
-        let (counters, out) = if crate::kernel::vector::has_avx2() {
+        let (counters, out) = if crate::kernel::processor::has_avx2() {
             // SAFETY: the processor has the features that the function was compiled for.
             let done = unsafe { self.fill_avx2(counters, out) };
             (&counters[done..], &mut out[done..])
@@ -61,7 +61,7 @@ impl Philox {
     /// As `at`, on whole groups of counters. Returns how many counters that was.
     ///
     /// The compiler's own vector loop takes one register of counters at a time, and so waits on
-    /// each product: it is half as fast.
+    /// each product. This takes two; more would not fit in the registers.
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2")]
     fn fill_avx2(&self, counters: &[u64], out: &mut [[u64; 2]]) -> usize {
@@ -77,6 +77,16 @@ impl Philox {
             [splat(MULTIPLIERS[0]), splat(MULTIPLIERS[1])],
             splat(self.stream),
         );
+        let round = |x: [__m256i; 4], key: [u64; 2]| {
+            let first = _mm256_mul_epu32(x[0], multipliers[0]);
+            let second = _mm256_mul_epu32(x[2], multipliers[1]);
+            [
+                xor(high(second), x[1], splat(key[0])),
+                second,
+                xor(high(first), x[3], splat(key[1])),
+                first,
+            ]
+        };
         let groups = counters.as_chunks::<GROUP>().0;
         for (out, counters) in out.as_chunks_mut::<GROUP>().0.iter_mut().zip(groups) {
             let mut states = [[stream, stream, stream, high(stream)]; GROUP / 4];
@@ -87,19 +97,14 @@ impl Philox {
                 x[0] = _mm256_permute4x64_epi64::<0b11_01_10_00>(four);
                 x[1] = high(x[0]);
             }
-            for key in &self.round_keys {
-                let key = [splat(key[0]), splat(key[1])];
-                for x in &mut states {
-                    let first = _mm256_mul_epu32(x[0], multipliers[0]);
-                    let second = _mm256_mul_epu32(x[2], multipliers[1]);
-                    *x = [
-                        xor(high(second), x[1], key[0]),
-                        second,
-                        xor(high(first), x[3], key[1]),
-                        first,
-                    ];
-                }
+            // Written out, the rounds need no moves between registers.
+            macro_rules! rounds {
+                ($($number:literal)*) => {$(
+                    let key = self.round_keys[$number];
+                    states = [round(states[0], key), round(states[1], key)];
+                )*};
             }
+            rounds!(0 1 2 3 4 5 6 7 8 9);
             for (x, four) in states.iter().zip(out.as_chunks_mut::<4>().0) {
                 let (a, b) = (join(x[0], x[1]), join(x[2], x[3]));
                 let pairs = [_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)];

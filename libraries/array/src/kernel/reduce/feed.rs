@@ -10,7 +10,7 @@ use super::sum::SHORT;
 use super::walk::{LANES, STRIP, each};
 use crate::kernel::block::{Block, BlockMut, width};
 use crate::kernel::number::by_dtype;
-use crate::kernel::vector::prefetch;
+use crate::kernel::processor::prefetch;
 
 /// The rows that are summarised at once. NumPy adds all of them in the plain way.
 const ROW_PIECE: usize = 64;
@@ -35,6 +35,12 @@ impl Reducer {
             inner,
             first,
         };
+        if feed.has_runs() && block.len() == length {
+            // Zeroing a whole batch would cost as much as summing the run.
+            let part = &mut [0; MOST_WORDS][..self.words];
+            (self.of_run)(part, block, first);
+            return self.merge(&mut states[..self.words], part);
+        }
         let mut parts = [0; BATCH_WORDS];
         for rows in pieces(length, feed.piece()) {
             for cells in pieces(block.len() / length, BATCH) {

@@ -12,11 +12,11 @@ mod walk;
 
 use std::slice;
 
+use alchemist_dense::vectorised;
 use alchemist_sdk::{Dtype, Element, Result};
 
 use super::block::{Block, BlockMut};
 use super::number::{Float, Number, by_dtype};
-use super::vector::vectorised;
 use extreme::{Extreme, Place, Truth};
 use moments::{Mean, Variance};
 use product::Product;
