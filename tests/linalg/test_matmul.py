@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from alchemist import InputError, linalg
-from linalg.checks import check_product, check_qr, normal, send_pieces
+from linalg.checks import check_product, check_qr, normal, send_at, send_pieces
 from linalg.sweep import sweep
 
 WORKERS = pytest.mark.parametrize("workers", [1, 2, 3, 4])
@@ -85,6 +85,16 @@ def test_each_method_takes_transposes_and_propagates_nan(traced, workers, sizes,
     c = linalg.matmul(a, b).to_numpy()
     with np.errstate(invalid="ignore"):
         np.testing.assert_allclose(c, a @ b, atol=1e-10)
+
+
+@pytest.mark.parametrize(("workers", "flags"), [(3, ()), (1, ("--threads=2",))])
+def test_a_wide_factor_goes_in_slabs_to_shuffled_rows(traced, workers, flags):
+    ac, methods = traced(workers, *flags)
+    a, b = normal(41, 20_000), normal(20_000, 60)
+    orders = [np.random.default_rng(0).permutation(len(x)) for x in (a, b)]
+    left, right = (send_at(ac, x[order], order) for x, order in zip((a, b), orders, strict=True))
+    check_product(left @ right, a, b)
+    assert methods() == {"product by a reduction"}
 
 
 @WORKERS

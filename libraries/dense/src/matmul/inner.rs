@@ -4,7 +4,7 @@
 
 use alchemist_sdk::{Array, Layout, Part, Result};
 
-use super::{Factor, Product, unpaired};
+use super::{Factor, Product, unpaired, wide};
 use crate::matrix::{self, Matrix};
 use crate::native::{Scalar, blas};
 use crate::pass::Pass;
@@ -12,6 +12,14 @@ use crate::rows;
 
 /// Collective.
 pub(super) fn run<'j, T: Scalar>(product: &Product<'j>) -> Result<Array<'j, T>> {
+    let of_b = product.b.array.info();
+    if !product.a.transposed && !product.b.transposed && of_b.stored_rows == of_b.rows {
+        let a = product.a.array.convert(Layout::rows()).stored_rows(true);
+        let b = product.b.array.convert(Layout::rows());
+        let (a, b) = (a.shared::<T>()?, b.shared::<T>()?);
+        a.job().note("product by a reduction", product.flops());
+        return matrix::replicated(a.job(), &product.shape, wide::multiply(&a, &b)?.view());
+    }
     // Both sides need the inner index along their rows. One that has it stays where it is.
     let (left, right) = (product.a.t(), product.b);
     let along = |side: Factor<'j>, layout: Layout<'_>, stored_rows| {

@@ -8,6 +8,7 @@ mod summa_grid;
 mod summa_rows;
 pub mod tall;
 mod unpaired;
+mod wide;
 
 use alchemist_sdk::{Array, ArrayMut, Dtype, Error, Job, Layout, Parameter, Part, Result, Routine};
 

@@ -49,16 +49,14 @@ pub(super) fn multiply<'j, T: Scalar>(
     let depths: Vec<usize> = steps.iter().map(|(_, rows)| rows.len()).collect();
     slabs::accumulate(&mut c, &depths, |step, a_slab, mut b_slab| {
         let (owner, rows) = steps[step].clone();
-        let mut positions = vec![0; rows.len()];
+        let mut columns = vec![0; rows.len()];
         if owner == job.rank() {
             rows::read(b, rows.start, b_slab.view_mut())?;
-            for (position, row) in positions.iter_mut().zip(rows) {
-                *position = b.positions(row)?.start as i64;
-            }
+            columns = positions(b, rows)?;
         }
-        job.broadcast(owner, &mut positions)?;
+        job.broadcast(owner, &mut columns)?;
         job.broadcast(owner, b_slab.as_slice_mut().expect("a slab has no gaps"))?;
-        gather_columns(a, &positions, a_slab)
+        gather_columns(a, &columns, a_slab)
     })?;
     Ok(c)
 }
@@ -69,14 +67,28 @@ fn cut(rows: usize, depth: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).map(move |i| i * rows / count..(i + 1) * rows / count)
 }
 
-fn gather_columns<T: Scalar>(
+/// Where some local `rows` of `a` are in the whole of it.
+pub(super) fn positions<T: Scalar>(a: &Part<T>, rows: Range<usize>) -> Result<Vec<i64>> {
+    let mut found = Vec::with_capacity(rows.len());
+    while found.len() < rows.len() {
+        let run = a.positions(rows.start + found.len())?;
+        found.extend(run.take(rows.len() - found.len()).map(|row| row as i64));
+    }
+    Ok(found)
+}
+
+/// Fills `slab` with those `columns` of the local rows of `a`.
+pub(super) fn gather_columns<T: Scalar>(
     a: &Part<T>,
     columns: &[i64],
     mut slab: ArrayViewMut2<T>,
 ) -> Result<()> {
+    let runs: Vec<_> = columns
+        .chunk_by(|column, next| column + 1 == *next)
+        .collect();
     rows::walk(a, |start, rows| {
         let mut at = 0;
-        for run in columns.chunk_by(|column, next| column + 1 == *next) {
+        for run in &runs {
             let from = rows.slice(s![.., run[0] as usize..run[0] as usize + run.len()]);
             (slab.slice_mut(s![start..start + rows.nrows(), at..at + run.len()])).assign(&from);
             at += run.len();
