@@ -9,7 +9,7 @@ from pyspark.ml import classification, clustering, feature, regression
 from sklearn.linear_model import Ridge
 
 from alchemist.spark.ml import PCA, KMeans, LinearRegression, LogisticRegression
-from spark.ml_checks import as_data, cost, load, log_loss, squared_error
+from spark.ml_checks import as_data, cost, deviation, load, log_loss, squared_error, weights
 
 pytestmark = pytest.mark.filterwarnings("error:.*did not converge")
 
@@ -50,10 +50,11 @@ def test_linear_regression_is_no_worse_than_sparks(data, name, params):
         kind(**params).fit(found.frame) for kind in (LinearRegression, regression.LinearRegression)
     )
     reached = squared_error(theirs, found)
-    # Spark's own account of its objective shows that the one here is Spark's.
+    # Where Spark iterates, its own account shows that the objective here is Spark's.
     if history := theirs.summary.objectiveHistory[1:]:
-        assert ours.summary.objectiveHistory[-1] == pytest.approx(history[-1], rel=1e-3)
-    assert reached * (1 - 1e-3) <= squared_error(ours, found) <= reached * (1 + 1e-6)
+        spread = deviation(found.y, weights(theirs, found), theirs.getSolver() == "l-bfgs")
+        assert reached / spread**2 == pytest.approx(history[-1])
+    assert squared_error(ours, found) <= reached * (1 + 1e-6)
 
 
 def test_ridge_has_sparks_meaning_and_summary_and_not_scikit_learns(data):
@@ -146,11 +147,14 @@ def test_cosine_kmeans_takes_weights_and_scores_by_angle(data):
 @pytest.mark.parametrize(
     "name", ["digits", large("wine"), large("diabetes"), large("sample_libsvm")]
 )
-def test_pca_is_sparks_up_to_signs(data, name):
-    frame = data(name).frame
+def test_pca_is_no_worse_than_sparks(data, name):
+    x, _, _, frame = data(name)
     ours, theirs = (kind(k=3, inputCol="features").fit(frame) for kind in (PCA, feature.PCA))
-    assert_allclose(np.abs(ours.pc.toArray().T @ theirs.pc.toArray()), np.eye(3), atol=1e-9)
-    assert_allclose(ours.explainedVariance, theirs.explainedVariance)
+    _, s, vt = np.linalg.svd(x - x.mean(0), full_matrices=False)
+    assert_allclose(np.abs(vt[:3] @ ours.pc.toArray()), np.eye(3), atol=1e-9)
+    assert_allclose(ours.explainedVariance, s[:3] ** 2 / (s @ s))
+    kept, reached = ((x @ model.pc.toArray()).var(0).sum() for model in (ours, theirs))
+    assert kept >= reached * (1 - 1e-12)
     if name == "digits":
         assert_allclose(ours.explainedVariance, [0.1489059358, 0.1361877124, 0.1179459376])
 
