@@ -4,6 +4,7 @@ use alchemist_sdk::{Array, Element, Error, Job, Layout, Parameter, Part, Result,
 
 use super::compressed::Builder;
 use super::{arguments, flat, paired, place};
+use crate::kernel::by_dtype;
 
 /// Elements of the result that stay in the cache while every input adds its columns.
 const BLOCK: usize = 1 << 15;
@@ -38,8 +39,8 @@ fn run(job: &Job) -> Result<()> {
     }
     job.note("join", 0.0);
     let joined = match axis {
-        0 => typed!(first => end_to_end(&arrays)),
-        _ => typed!(first => side_by_side(&arrays, axis, &shape)),
+        0 => by_dtype!(first.info().dtype, T => end_to_end::<T>(&arrays)),
+        _ => by_dtype!(first.info().dtype, T => side_by_side::<T>(&arrays, axis, &shape)),
     };
     job.output("joined", &joined?)
 }

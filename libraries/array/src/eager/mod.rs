@@ -4,18 +4,6 @@
 //! array as a sequence of *cells*: some leading axes count as one, in row-major order, and a cell
 //! is all that lies at one index along it. No cell crosses a row.
 
-/// Calls `$function::<T>`, with `T` the element type of `$array`.
-macro_rules! typed {
-    ($array:expr => $function:ident($($argument:expr),*)) => {
-        match $array.info().dtype {
-            alchemist_sdk::Dtype::Float32 => $function::<f32>($($argument),*),
-            alchemist_sdk::Dtype::Int64 => $function::<i64>($($argument),*),
-            alchemist_sdk::Dtype::Bool => $function::<u8>($($argument),*),
-            _ => $function::<f64>($($argument),*),
-        }
-    };
-}
-
 mod arguments;
 mod compressed;
 mod flat;

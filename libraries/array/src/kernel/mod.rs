@@ -19,5 +19,6 @@ mod reduce;
 
 pub use block::{Block, BlockMut, width};
 pub use elementwise::Kernel;
+pub(crate) use number::by_dtype;
 pub use random::{Distribution, Random};
 pub use reduce::Reducer;

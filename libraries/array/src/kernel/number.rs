@@ -18,7 +18,7 @@ macro_rules! by_dtype {
         $body
     }};
 }
-pub(super) use by_dtype;
+pub(crate) use by_dtype;
 
 pub trait Number: Element + PartialOrd {
     const LOWEST: Self;

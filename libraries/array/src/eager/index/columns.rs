@@ -7,6 +7,7 @@ use alchemist_sdk::{Array, Element, Layout, Part, Result};
 use super::read_indices;
 use crate::eager::compressed::Builder;
 use crate::eager::{arguments, flat, place};
+use crate::kernel::by_dtype;
 
 /// A row is some lines, each of `length` cells of `width` elements.
 struct Selection<'a> {
@@ -35,7 +36,7 @@ pub fn take<'j>(a: &Array<'j>, indices: &Array, axes: Range<usize>) -> Result<Ar
         shape: [&old[..axes.start], &indices.info().shape, &old[axes.end..]].concat(),
     };
     a.job().note("columns by index", 0.0);
-    typed!(a => select(a, &selection))
+    by_dtype!(a.info().dtype, T => select::<T>(a, &selection))
 }
 
 fn select<'j, T: Element>(a: &Array<'j>, selection: &Selection) -> Result<Array<'j>> {

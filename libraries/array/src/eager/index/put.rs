@@ -9,6 +9,7 @@ use crate::eager::owners::Owners;
 use crate::eager::post::{Mail, Rounds, Route};
 use crate::eager::stretches::Stretches;
 use crate::eager::{arguments, flat, place};
+use crate::kernel::by_dtype;
 
 pub fn routine() -> Routine {
     let help = "A copy of a, with its keys, in which what take would give is replaced by the \
@@ -40,7 +41,10 @@ fn run(job: &Job) -> Result<()> {
     })?;
     let cells = Cells::new(&a.info().shape, axes)?;
     job.note("cells to their indices", 0.0);
-    job.output("changed", &typed!(a => put(&a, &indices, &values, cells))?)
+    job.output(
+        "changed",
+        &by_dtype!(a.info().dtype, T => put::<T>(&a, &indices, &values, cells))?,
+    )
 }
 
 /// Collective.

@@ -7,6 +7,7 @@ use crate::eager::owners::{Owners, extremes};
 use crate::eager::post::{self, Survey};
 use crate::eager::stretches::{Rows, Stretch, Stretches};
 use crate::eager::{arguments, flat, place};
+use crate::kernel::by_dtype;
 
 /// A result may exceed an even share by this many elements on a rank, or by a quarter.
 const SKEW: usize = 1 << 17;
@@ -32,7 +33,7 @@ fn run(job: &Job) -> Result<()> {
     let axis = arguments::count(job, "axis", 0, ndim - 1)?;
     let axes = arguments::count(job, "axes", 1, ndim - axis)?;
     let taken = match axis {
-        0 => typed!(a => take(&a, &indices, axes)),
+        0 => by_dtype!(a.info().dtype, T => take::<T>(&a, &indices, axes)),
         _ => columns::take(&a, &indices, axis..axis + axes),
     };
     job.output("taken", &taken?)

@@ -7,6 +7,7 @@ use crate::eager::owners::Owners;
 use crate::eager::post::{self, Survey};
 use crate::eager::stretches::{Rows, Stretch, Stretches};
 use crate::eager::{arguments, flat, place};
+use crate::kernel::by_dtype;
 
 pub fn routine() -> Routine {
     let help = "For each of the values, how many elements of a are less, with the values' keys.";
@@ -31,7 +32,10 @@ fn run(job: &Job) -> Result<()> {
     })?;
     let right = arguments::flag(job, "right")?;
     job.note("binary search", 0.0);
-    job.output("places", &typed!(a => search(&a, &values, right))?)
+    job.output(
+        "places",
+        &by_dtype!(a.info().dtype, T => search::<T>(&a, &values, right))?,
+    )
 }
 
 fn key<T: Keyed>(value: T) -> i64 {

@@ -5,6 +5,7 @@ use alchemist_sdk::{Array, Job, Layout, Parameter, Part, Result, Routine};
 use super::key::{Keyed, Order};
 use super::{records, sample};
 use crate::eager::{arguments, flat, place};
+use crate::kernel::by_dtype;
 
 /// Records that are made, sorted and read while they are in a thread's cache.
 const BLOCK: usize = 1 << 16;
@@ -26,7 +27,10 @@ fn run(job: &Job) -> Result<()> {
         false => Order::ASCENDING,
     };
     let indices = arguments::flag(job, "indices")?;
-    job.output("sorted", &typed!(a => sort(&a, order, indices))?)
+    job.output(
+        "sorted",
+        &by_dtype!(a.info().dtype, T => sort::<T>(&a, order, indices))?,
+    )
 }
 
 fn sort<'j, T: Keyed>(a: &Array<'j>, order: Order, indices: bool) -> Result<Array<'j>> {

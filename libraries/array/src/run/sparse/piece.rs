@@ -5,8 +5,8 @@ use std::slice;
 
 use alchemist_sdk::{Dtype, Element, Indices, Result};
 
-use super::rows::{Rows, typed};
-use crate::kernel::{Block, BlockMut, Kernel};
+use super::rows::Rows;
+use crate::kernel::{Block, BlockMut, Kernel, by_dtype};
 use crate::plan::{Action, Code};
 use crate::run::pinned::entries_among;
 
@@ -100,9 +100,7 @@ impl Piece {
                             strides: [0, 0],
                         } => Some(values.scalar()),
                         leaf => {
-                            typed!(
-                                dtype,
-                                gather(leaf, &self.owners, &columns[entries.clone()], out())
+                            by_dtype!(dtype, T => gather::<T>(leaf, &self.owners, &columns[entries.clone()], out())
                             );
                             None
                         }

@@ -5,22 +5,9 @@ use std::rc::Rc;
 
 use alchemist_sdk::{Array, Csr, Dtype, Element, Indices, Job, Result};
 
-use crate::kernel::{Block, BlockMut};
+use crate::kernel::{Block, BlockMut, by_dtype};
 use crate::run::frame::Frame;
 use crate::run::value::Value;
-
-/// Calls `$function::<T>`, with `T` the type that `$dtype` names.
-macro_rules! typed {
-    ($dtype:expr, $function:ident($($argument:expr),*)) => {
-        match $dtype {
-            alchemist_sdk::Dtype::Float64 => $function::<f64>($($argument),*),
-            alchemist_sdk::Dtype::Float32 => $function::<f32>($($argument),*),
-            alchemist_sdk::Dtype::Int64 => $function::<i64>($($argument),*),
-            _ => $function::<u8>($($argument),*),
-        }
-    };
-}
-pub(super) use typed;
 
 /// Consecutive local rows.
 pub struct Rows {
@@ -90,7 +77,7 @@ impl Rows {
         ) {
             rows.keep::<T>(place);
         }
-        typed!(self.dtype, filter(self, place))
+        by_dtype!(self.dtype, T => filter::<T>(self, place))
     }
 
     pub fn drop_zeros(&mut self) {
@@ -99,7 +86,7 @@ impl Rows {
                 rows.keep::<T>(|_, column| Some(column));
             }
         }
-        typed!(self.dtype, filter(self))
+        by_dtype!(self.dtype, T => filter::<T>(self))
     }
 }
 
@@ -126,6 +113,6 @@ pub fn collect<'j>(
         })?;
         Ok(appender.finish_as(&frame.handle)?.untyped())
     }
-    let array = typed!(dtype, append(frame.handle.job(), frame, columns, source))?;
+    let array = by_dtype!(dtype, T => append::<T>(frame.handle.job(), frame, columns, source))?;
     Ok(Value::in_frame(array, frame))
 }

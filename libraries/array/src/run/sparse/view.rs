@@ -5,7 +5,8 @@ use std::ops::Range;
 use alchemist_sdk::{Array, Element, Job, Layout, Result};
 
 use super::entries::Entries;
-use super::rows::{Rows, typed};
+use super::rows::Rows;
+use crate::kernel::by_dtype;
 use crate::program::{Graph, Id, Op, Slice, View};
 use crate::run::Engine;
 use crate::run::frame::Positions;
@@ -82,9 +83,7 @@ impl<'j> Engine<'j> {
             });
         }
         let shape = [rows.count, columns.count];
-        let array = typed!(
-            step.dtype,
-            scatter(self.job, &entries, &select, rows, shape)
+        let array = by_dtype!(step.dtype, T => scatter::<T>(self.job, &entries, &select, rows, shape)
         )?;
         Value::of(array)?.onto(&frame)
     }
