@@ -154,6 +154,18 @@ def test_reductions_count_the_zeros_that_are_not_stored(ac):
                 assert_allclose(own, getattr(step(a), kind)(axis=axis), 1e-13, 1e-13, err_msg=kind)
 
 
+def test_a_sparse_loop_does_not_repeat_its_past(pair):
+    a, x = sparse_pair(pair, np.random.default_rng(4))
+    work = []
+    for turns in [50, 200]:
+        for _ in range(turns):
+            x = x / abs(x).max()
+        x.execute()
+        work.append(list(pair.profile())[-1].flops)
+    assert work[1] < 6 * work[0]
+    assert_allclose(x, a / abs(a).max())
+
+
 def test_a_vast_sparse_matrix_is_never_dense(ac):
     n = 300_000
     s = scipy.sparse.diags_array([np.arange(n) + 1.0, np.ones(n - 1)], offsets=[0, 1]).tocsr()

@@ -39,6 +39,8 @@ struct Survey<'a, 'j> {
     engine: &'a mut Engine<'j>,
     graph: &'a mut Graph,
     fills: HashMap<Id, Fill>,
+    /// The last step that reads each.
+    last_uses: HashMap<Id, Id>,
 }
 
 impl Engine<'_> {
@@ -52,7 +54,9 @@ impl Engine<'_> {
             HashSet::<&Id>::from_iter(wanted),
         );
         let mut most = 2 * self.values.len() + 2;
+        let uses = |&id: &Id| graph[id].of.iter().map(move |&operand| (operand, id));
         let mut survey = Survey {
+            last_uses: steps.iter().flat_map(uses).collect(),
             engine: self,
             graph,
             fills: HashMap::new(),
@@ -125,6 +129,7 @@ impl Survey<'_, '_> {
                     return Ok(());
                 };
                 if fill.chain > LONGEST_CHAIN {
+                    self.store_state(id)?;
                     self.store(first)?;
                 }
                 return self.engine.reduce_sparse(self.graph, id, fill.word);
@@ -155,6 +160,16 @@ impl Survey<'_, '_> {
             self.note_stored(id);
         }
         Ok(())
+    }
+
+    /// Collective. Stores the last link of the chain below a `reduction` that a later step reads:
+    /// the `x` of `x = x / abs(x).max()`.
+    fn store_state(&mut self, reduction: Id) -> Result<()> {
+        let is_end = |id| self.engine.values.contains_key(&id) || !self.fills.contains_key(&id);
+        let chain = self.graph.below(&self.graph[reduction].of, is_end);
+        let is_state = |id: &Id| self.stays_sparse(*id) && self.last_uses[id] > reduction;
+        let state = chain.into_iter().rfind(is_state);
+        state.map_or(Ok(()), |id| self.store(id))
     }
 
     /// Collective. The fill of an element-wise step.
