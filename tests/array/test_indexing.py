@@ -116,8 +116,25 @@ def test_rows_of_separate_sends_from_spark_are_never_paired(ac):
     x, same_send, y = (from_spark(ac, a, send) for send in "xxy")
     same(x[same_send[:, 0] > 5], a[3:])
     same(x.T[y[0] > 0], a.T[1:])
+    same(x[xp.argsort(-same_send[:, 0])[:4]] - x[[5, 4, 3, 2]], np.zeros((4, 2)))
+    same(x[[5, 0]][(y[:, 0] > 5) * 1] - y, a[[5, 5, 5, 0, 0, 0]] - a)
+    same(xp.unique(x, axis=0) - xp.unique(y, axis=0), a - a)
+    same(wide := xp.hstack([keyed(ac, a, list("abcdef")), x]), np.hstack([a, a]))
+    assert list(wide.keys) == list("abcdef")
+    sparse = ac.send(scipy.sparse.csr_array(a))
     for pairing in [
         lambda: x[y[:, 0] > 5],
+        lambda: x[xp.argsort(y[:, 0])[::-1][:3]],
+        lambda: xp.take(x, xp.nonzero(y[:, 0])[0], axis=0),
+        lambda: x[[4, 1]].T @ y[[4, 1]],
+        lambda: xp.repeat(x, 2, axis=0).T @ xp.repeat(y, 2, axis=0),
+        lambda: x.copy().__setitem__([4, 1], y[[4, 1]]),
+        lambda: (a + x).T @ y,
+        lambda: (sparse * x).T @ y,
+        lambda: wide.T @ y,
+        lambda: xp.hstack([sparse, x]).T @ y,
+        lambda: xp.column_stack([np.ones(6), x[:, 0]]).T @ y,
+        lambda: xp.vstack([a, x]).T @ xp.vstack([a, y]),
         lambda: x[x[:, 0] > 5].T @ y[y[:, 0] > 5],
         lambda: x.__setitem__((slice(None), [0, 1]), y),
         lambda: x.__setitem__(x[:, 0] > 5, y[y[:, 0] > 5]),

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from alchemist import _calls
 from alchemist._array import Array
 from alchemist._errors import AlchemistError, OutOfMemoryError
+from alchemist._history.graph import Hold
 from alchemist._lazy import keeping
 from alchemist._lazy.graph import Term, walk
 from alchemist._link import Json
@@ -124,6 +125,8 @@ def _program(order: Sequence[Term], outputs: Sequence[Term]) -> str:
     steps: list[Json] = []
     for term in order:
         op, of, fields = term.recipe or ("input", (), {"array": next(inputs)})
+        if isinstance(term.source, Hold) and term.source.node.stored.order:
+            fields["from_spark"] = True
         step = {"op": op, "of": [numbers[operand] for operand in of], "shape": term.shape}
         steps.append({**step, "dtype": names[term.dtype], **fields})
     program = {"steps": steps, "outputs": [numbers[term] for term in outputs]}

@@ -37,7 +37,7 @@ class Recipe(NamedTuple):
 class Term:
     """One immutable value. `source` changes once, from a recipe to the array that it gave."""
 
-    __slots__ = ("depth", "dtype", "loop", "name", "runs", "shape", "source")
+    __slots__ = ("depth", "dtype", "loop", "name", "points_into", "runs", "shape", "source")
 
     def __init__(
         self, source: Recipe | Hold, shape: tuple[int, ...], dtype: np.dtype[Any], depth: int = 0
@@ -48,6 +48,8 @@ class Term:
         self.runs = 0
         # If it was stored as the state of a loop, the op that made it.
         self.loop: str | None = None
+        # If its values are the positions of rows that came from Spark, the array with those rows.
+        self.points_into: Term | None = None
 
     @property
     def recipe(self) -> Recipe | None:

@@ -95,7 +95,10 @@ def reduce(x: Array, kind: str, axes: Sequence[int], dtype: Dtype, **fields: obj
 
 def _pending(context: Recovery, recipe: Recipe, shape: Shape, dtype: Dtype) -> Array:
     depth = 1 + max([operand.depth for operand in recipe.of], default=0)
-    return Array._of(context, Term(recipe, shape, dtype, depth))
+    term = Term(recipe, shape, dtype, depth)
+    if recipe.op in ("view", "reshape"):
+        term.points_into = recipe.of[0].points_into
+    return Array._of(context, term)
 
 
 def _composed(

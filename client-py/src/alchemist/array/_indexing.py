@@ -72,7 +72,8 @@ def set_advanced(x: Array, key: tuple[object, ...], value: Array) -> Array:
     checks.broadcast_to(value.shape, shape)
     if not math.prod(shape):
         return x.copy()
-    if items[0] == WHOLE and selection.place and value.ndim == len(shape) and len(value) > 1:
+    has_rows = isinstance(items[0], Listed) or (items[0] == WHOLE and selection.place)
+    if has_rows and value.ndim == len(shape) and len(value) > 1:
         _eager.check_paired(x, value)
 
     is_sparse, listed = x.is_sparse, selection.listed[0]
@@ -106,6 +107,8 @@ def take(
     x = x[None] if x.ndim == 0 else x
     first, axes = (0, x.ndim) if axis is None else (checks.axis(axis, x.ndim), 1)
     length, given = math.prod(x.shape[first : first + axes]), integer_indices(indices, x)
+    if (first, axes) == (0, 1):
+        _eager.check_positions(x, given)
     if mode == "raise" or not length:
         check_bounds(given, first, length)
     wanted = operands.as_array(given, x._recovery)
@@ -124,6 +127,8 @@ def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) 
         raise InputError(
             f"the indices must have as many dimensions as the array ({x.ndim}), not {given.ndim}"
         )
+    if axis == 0:
+        _eager.check_positions(x, given)
     lines = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
     try:
         shape = checks.broadcast(lines, given.shape)
@@ -142,7 +147,7 @@ def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) 
     starts = line // max(inner, 1) * (inner * (x.shape[axis] - 1)) + line
     flat = starts + wanted.positive() * inner
     taken = _eager.run("take", x, a=x, indices=flat, axes=x.ndim)
-    return _eager.with_keys_of(taken, [x]) if keeps_rows else taken
+    return _eager.with_keys_of(taken, [x]) if keeps_rows else _eager.in_order_of(taken, [x])
 
 
 def compress(condition: ArrayLike, x: ArrayLike, /, axis: int | None = None) -> Array:
@@ -158,7 +163,8 @@ def compress(condition: ArrayLike, x: ArrayLike, /, axis: int | None = None) -> 
 def flatnonzero(x: ArrayLike, /) -> Array:
     """The positions of the elements that are not zero, in the flattened array."""
     mask = steps.cast(operands.as_array(x), checks.BOOL)
-    return _eager.run("nonzero", mask, mask=mask if mask.ndim else mask[None])
+    positions = _eager.run("nonzero", mask, mask=mask if mask.ndim else mask[None])
+    return _eager.pointing_into(positions, mask)
 
 
 def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
@@ -186,6 +192,7 @@ def cells(x: Array, indices: Array, axis: int = 0, axes: int = 1) -> Array:
     if indices.ndim == 0:
         return along(cells(x, indices[None], axis, axes), axis, 0)
     taken = _eager.run("take", x, a=x, indices=indices, axis=axis, axes=axes)
+    taken = _eager.in_order_of(taken, [x])
     are_rows = (axis, axes, indices.ndim) == (0, 1, 1)
     return _eager.with_keys_of(taken, [x], indices) if are_rows else taken
 

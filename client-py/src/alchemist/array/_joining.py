@@ -38,7 +38,7 @@ def concat(
     parts = [part for part in parts if part.shape[axis]] or [first]
     if len(parts) == 1:
         return parts[0].copy()
-    joined = _eager.run("join", first, arrays=parts, axis=axis)
+    joined = _eager.in_order_of(_eager.run("join", first, arrays=parts, axis=axis), parts)
     return joined if axis else _eager.with_keys_of(joined, parts)
 
 

@@ -76,6 +76,8 @@ class Selection:
             elif item.dtype == bool:
                 self.items.append(_of_mask(item, x, axis, is_first=not self.items))
             else:
+                if axis == 0:
+                    _eager.check_positions(x, item)
                 listed = Listed(operands.as_array(_as_int64(item), x._recovery), 1, x.shape[axis])
                 unchecked.append((listed, item, axis))
                 self.items.append(listed)

@@ -89,7 +89,8 @@ def _sort(x: Array, axis: int | None, **options: bool) -> Array:
     x = x.reshape(-1) if axis is None else x
     axis = checks.axis(axis or 0, x.ndim)
     if axis == x.ndim - 1:
-        return _eager.run("sort", x, a=x, **options)
+        result = _eager.run("sort", x, a=x, **options)
+        return _eager.pointing_into(result, x) if options["indices"] else result
     lanes = math.prod(x.shape[1:])
     if axis == 0 and 0 < lanes <= _FEW_LANES and len(x) >= _LONG_LANE:
         columns = x.reshape(len(x), lanes).execute()

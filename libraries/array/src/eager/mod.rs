@@ -31,6 +31,7 @@ pub fn routines() -> impl Iterator<Item = Routine> {
         order::sort::routine(),
         order::search::routine(),
         paired::routine(),
+        paired::marking_routine(),
         scan::routine(),
         stacks::routine(),
     ]

@@ -13,6 +13,8 @@ const MOST_PAIRED: usize = 8;
 pub enum Sent {
     /// The wider one stays where it is.
     Columns(usize),
+    /// The result must go on saying which send gave its rows their order.
+    FromSpark(usize),
     WithKeys,
 }
 
@@ -23,6 +25,13 @@ pub struct Origin {
     sent: Sent,
     /// `input`, and the others whose rows lie beside these.
     beside: Rc<[Id]>,
+}
+
+impl Origin {
+    /// Whether its rows have keys, or the order of a send, which a result must keep.
+    pub fn is_marked(&self) -> bool {
+        !matches!(self.sent, Sent::Columns(_))
+    }
 }
 
 impl Graph {

@@ -22,6 +22,9 @@ struct Given {
     shape: Vec<usize>,
     dtype: String,
     array: Option<usize>,
+    /// Whether an input's rows are in the order of a send from Spark. The server does not say.
+    #[serde(default)]
+    from_spark: bool,
     value: Option<String>,
     kind: Option<String>,
     key: Option<[u64; 2]>,
@@ -96,7 +99,7 @@ fn add(graph: &mut Graph, given: &Given, earlier: &[Id], arrays: &[Array]) -> Ch
     let shape = &given.shape[..];
     check_size(shape)?;
     let id = match (given.op.as_str(), &of[..]) {
-        ("input", []) => input(graph, field(given.array, "array")?, arrays)?,
+        ("input", []) => input(graph, given, arrays)?,
         ("constant", []) => {
             let word = given.value.as_ref().and_then(|text| constant(text, dtype));
             graph.generator(Op::Constant(field(word, "value")?), shape, dtype)
@@ -141,11 +144,13 @@ fn check_size(shape: &[usize]) -> Checked<()> {
     require(fits, "an array has fewer than 2⁶³ elements")
 }
 
-fn input(graph: &mut Graph, number: usize, arrays: &[Array]) -> Checked<Id> {
+fn input(graph: &mut Graph, given: &Given, arrays: &[Array]) -> Checked<Id> {
+    let number = field(given.array, "array")?;
     let array = field(arrays.get(number), "array")?;
     let info = array.info();
     let sent = match array.keys().map_err(Fault::Failed)? {
         Some(_) => Sent::WithKeys,
+        None if given.from_spark => Sent::FromSpark(info.columns),
         None => Sent::Columns(info.columns),
     };
     Ok(graph.input(number, &info.shape, info.dtype, sent))

@@ -86,10 +86,7 @@ impl<'j> Engine<'j> {
     ) -> Result<Rc<Frame<'j>>> {
         let fullest = sparse.iter().rev().max_by_key(|frame| frame.stored_rows());
         let fullest = fullest.expect("a fill comes from a sparse array");
-        let mut serves = match graph.origin(id, 0) {
-            Some(origin) => self.values[&origin.input].part().keys()?.is_none(),
-            None => true,
-        };
+        let mut serves = graph.origin(id, 0).is_none_or(|origin| !origin.is_marked());
         for frame in sparse {
             serves = serves && fullest.covers(frame)?;
         }
