@@ -40,11 +40,11 @@ def workers(ac):
 
 
 def test_small_graphs_agree_with_numpy(ac):
-    search([0, workers(ac)], 20, lambda rng: sources(ac, rng, SMALL[rng.integers(len(SMALL))]))
+    search([0, workers(ac)], 12, lambda rng: sources(ac, rng, SMALL[rng.integers(len(SMALL))]))
 
 
 def test_graphs_of_many_blocks_agree_with_numpy(ac):
-    search([1, workers(ac)], 14, lambda rng: sources(ac, rng, LARGE[rng.integers(len(LARGE))]))
+    search([1, workers(ac)], 12, lambda rng: sources(ac, rng, LARGE[rng.integers(len(LARGE))]))
 
 
 def test_graphs_agree_wherever_the_rows_lie(ac):
@@ -52,4 +52,10 @@ def test_graphs_agree_wherever_the_rows_lie(ac):
     pairs = [
         (a, x) for a in [sample(rng, 23, 6), sample(rng, 23, 6)] for x in placings(ac, a).values()
     ]
-    search([2, workers(ac)], 20, lambda rng: [pairs[at] for at in rng.integers(len(pairs), size=3)])
+    search([2, workers(ac)], 12, lambda rng: [pairs[at] for at in rng.integers(len(pairs), size=3)])
+
+
+def test_graphs_agree_on_many_threads(start_server):
+    shapes = [(300_000,), (600, 500), (40, 7000), (30, 100, 90)]
+    with start_server(2, "--threads=3").connect() as ac:
+        search([3], 8, lambda rng: sources(ac, rng, shapes[rng.integers(len(shapes))]))

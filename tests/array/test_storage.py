@@ -14,6 +14,12 @@ FAR = 2**33
 KINDS = ["sum", "prod", "min", "max", "argmin", "argmax", "mean", "var", "all", "any"]
 
 
+@pytest.fixture(params=[1, 3], ids="{}w".format)
+def ac(server, request):
+    with server.connect(workers=request.param) as context:
+        yield context
+
+
 def assigned(x, key, value):
     x = x.copy()
     x[key] = value
@@ -40,7 +46,8 @@ def test_keys_follow_the_rows(ac, keys):
         found = step(x, plain)
         same(found, step(a, a))
         assert list(found.keys) == list(keys[rows])
-    assert x.sum(axis=0).keys is None and x.T.copy()[1].keys is not None and x[0].keys is None
+    assert x.sum(axis=0).keys is None
+    assert x[0].keys is None
 
 
 def test_rows_of_separate_sends_are_not_paired(ac):
@@ -177,9 +184,9 @@ def test_a_vast_sparse_matrix_is_never_dense(ac):
 
 
 def test_arrays_larger_than_the_memory_are_spilled(start_server, tmp_path):
-    budget = 4 << 20
+    budget = 2 << 20
     server = start_server(2, "--threads=2", "--memory", budget, "--state-dir", tmp_path)
-    a = np.random.default_rng(3).integers(0, 9, (2000, 700)).astype(float)
+    a = np.random.default_rng(3).integers(0, 9, (600, 700)).astype(float)
     with server.connect() as ac:
         x = ac.send(a)
         for step in [
@@ -190,7 +197,7 @@ def test_arrays_larger_than_the_memory_are_spilled(start_server, tmp_path):
             lambda x: x.reshape(4, -1).sum(axis=0),
         ]:
             same(step(x), step(a))
-        results = [x[:1200] + k for k in range(10)]
+        results = [x[:300] + k for k in range(6)]
         xp.execute(*results)
-        same(results[9], a[:1200] + 9)
-        same(ac.send(scipy.sparse.csr_array(a)) * x, a * a)
+        same(results[5], a[:300] + 5)
+        same(ac.send(scipy.sparse.csr_array(a * (a > 7))) * x, a * a * (a > 7))

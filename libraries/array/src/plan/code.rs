@@ -39,6 +39,8 @@ pub struct Instruction {
     pub register: usize,
     /// A store to which it may write in place of its register.
     pub store: Option<usize>,
+    /// Whether every block of one size gives the same. It then has a register to itself.
+    pub is_steady: bool,
 }
 
 /// A read of a stored step.
@@ -201,6 +203,7 @@ impl Compiler<'_> {
             dtype: self.graph[id].dtype,
             register: 0,
             store: None,
+            is_steady: false,
         });
         self.code.instructions.len() - 1
     }

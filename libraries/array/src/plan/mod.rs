@@ -5,6 +5,7 @@
 //! the scope of the steps below it.
 
 mod code;
+mod hasten;
 mod registers;
 mod schedule;
 mod scope;

@@ -2,7 +2,6 @@
 //!
 //! A step is computed inside every pass that needs it, unless that would repeat too much work.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::scope::{Scope, Scopes, space_of};
@@ -53,16 +52,18 @@ pub struct Pass {
 /// How long before the end a pass runs. Small passes lie between the large ones, so that a few
 /// operations on a result do not cost a further read of what it came from.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
-struct Stage {
-    large: usize,
-    small: usize,
+pub(super) struct Stage {
+    pub large: usize,
+    pub small: usize,
 }
 
-struct Planner<'a> {
-    graph: &'a Graph,
+pub(super) type Stages = HashMap<Id, Stage>;
+
+pub(super) struct Planner<'a> {
+    pub graph: &'a Graph,
     is_known: &'a dyn Fn(Id) -> bool,
-    /// Ascending. None is known, or a generator that is not wanted itself.
-    steps: Vec<Id>,
+    /// Ascending. None is known or empty.
+    pub steps: Vec<Id>,
     /// Operations for each element, if nothing below is stored.
     costs: HashMap<Id, f64>,
     sinks: HashSet<Id>,
@@ -84,21 +85,25 @@ pub fn schedule(graph: &Graph, wanted: &[Id], is_known: &dyn Fn(Id) -> bool) -> 
     };
     let wanted = planner.forced.clone();
     planner.survey();
-    let mut stages = planner.stages(&wanted);
-    planner.hasten_sinks(&mut stages, &wanted);
+    let (mut stages, needed) = planner.stages(&wanted);
+    planner.hasten(&mut stages, &needed, &wanted);
     planner.passes(&stages, &wanted)
 }
 
 impl Planner<'_> {
-    fn root(&self, id: Id) -> Root {
+    pub fn root(&self, id: Id) -> Root {
         match self.sinks.contains(&id) {
             true => Root::Sink(id),
             false => Root::Store(id),
         }
     }
 
+    pub fn is_large(&self, id: Id) -> bool {
+        self.graph[id].size() > self.largest / 8
+    }
+
     fn before(&self, stage: Stage, root: Root) -> Stage {
-        let (large, small) = match self.graph[root.domain(self.graph)].size() > self.largest / 8 {
+        let (large, small) = match self.is_large(root.domain(self.graph)) {
             true => (stage.large + 1, 0),
             false => (stage.large, stage.small + 1),
         };
@@ -159,15 +164,16 @@ impl Planner<'_> {
         crosses && length > FEW_ROWS || Scope::root(&graph[id].shape).width() * length > WIDEST
     }
 
-    /// The stage of each step that is stored: as late as can be.
-    fn stages(&self, wanted: &HashSet<Id>) -> HashMap<Id, Stage> {
+    /// The stage of each step that is stored, as late as can be, and the first that needs each step.
+    fn stages(&self, wanted: &HashSet<Id>) -> (Stages, Stages) {
         let (graph, mut scopes) = (self.graph, Scopes::default());
         let mut demands: HashMap<Id, Vec<(Stage, usize)>> = HashMap::new();
-        let mut stages = HashMap::new();
+        let (mut stages, mut first) = (Stages::new(), Stages::new());
         for &id in self.steps.iter().rev() {
             let mut own = demands.remove(&id).unwrap_or_default();
             own.sort_unstable();
             own.dedup();
+            first.extend(own.last().map(|&(stage, _)| (id, stage)));
             let root = self.root(id);
             let is_leaf = graph[id].of.is_empty();
             if wanted.contains(&id)
@@ -193,7 +199,7 @@ impl Planner<'_> {
                 }
             }
         }
-        stages
+        (stages, first)
     }
 
     fn is_stored(&self, id: Id, demands: &[(Stage, usize)], scopes: &Scopes) -> bool {
@@ -212,37 +218,7 @@ impl Planner<'_> {
             || length > 1 && scopes.clone().any(|scope| scope.width() * length > WIDEST)
     }
 
-    /// Moves each reduction of temporary results up to them, so that they need not wait for it.
-    fn hasten_sinks(&self, stages: &mut HashMap<Id, Stage>, wanted: &HashSet<Id>) {
-        /// The last stage that a step reads, and whether the step cannot join it.
-        type Ready = (Stage, Reverse<bool>);
-        let mut ready: HashMap<Id, Ready> = HashMap::new();
-        let mut on_temporary = HashSet::new();
-        for &id in &self.steps {
-            let (step, root) = (&self.graph[id], self.root(id));
-            let last = step.of.iter().filter_map(|id| ready.get(id)).min().copied();
-            let reads_temporary = step.of.iter().any(|id| on_temporary.contains(id));
-            let Some(stage) = stages.get_mut(&id) else {
-                let moves = !matches!(step.op, Op::Map(_));
-                let own =
-                    last.map(|(stage, Reverse(waits))| (id, (stage, Reverse(waits || moves))));
-                ready.extend(own);
-                on_temporary.extend(reads_temporary.then_some(id));
-                continue;
-            };
-            let is_sink = root == Root::Sink(id);
-            if let Some((last, Reverse(waits))) = last.filter(|_| is_sink && reads_temporary) {
-                let large = last.large.saturating_sub(1);
-                let next = Stage { large, small: 0 };
-                *stage = if waits { next } else { last }.max(*stage);
-            }
-            ready.insert(id, (*stage, Reverse(is_sink)));
-            let is_large = step.size() > self.largest / 8;
-            on_temporary.extend((is_large && !wanted.contains(&id)).then_some(id));
-        }
-    }
-
-    fn passes(&self, stages: &HashMap<Id, Stage>, wanted: &HashSet<Id>) -> Vec<Pass> {
+    fn passes(&self, stages: &Stages, wanted: &HashSet<Id>) -> Vec<Pass> {
         let graph = self.graph;
         let mut groups: BTreeMap<_, Vec<Root>> = BTreeMap::new();
         for &id in self.steps.iter().filter(|id| stages.contains_key(id)) {

@@ -6,8 +6,9 @@ use super::code::Code;
 use super::scope::Scope;
 use crate::program::{Graph, size};
 
-/// Elements in a block. A few registers of them stay in the first-level cache.
-const BLOCK: usize = 1024;
+/// Elements in a block. From 1,024 to 4,096 ran about as fast on long chains, and on stencils the
+/// larger ones spent less on finding their operands.
+const BLOCK: usize = 2048;
 /// Indices that a block takes of an axis along which it is slow to take one at a time.
 const STRIP: usize = 16;
 
@@ -37,8 +38,13 @@ impl Code {
             tile[axis] = STRIP.min(most).min(space[axis]);
         }
         // A square of the same size would have rows too short for their overhead.
-        let elements = BLOCK * size(&tile).min(4);
+        let elements = BLOCK * size(&tile).min(2);
         fill(&mut tile, space, (elements / width).min(most));
+        // Equal parts of a long row, so that none is a remnant.
+        if let ([_, .., each], &[.., length]) = (&mut tile[..], space) {
+            let equal = length.div_ceil(length.div_ceil(*each));
+            *each = equal.next_multiple_of(8).min(*each);
+        }
         tile
     }
 

@@ -54,6 +54,8 @@ pub struct Delay {
     /// Those that the thread before may read.
     shared: Vec<Waiting>,
     queue: VecDeque<Waiting>,
+    /// Those that have been written, for their room.
+    spares: Vec<Waiting>,
 }
 
 impl Delay {
@@ -64,6 +66,7 @@ impl Delay {
             clear: None,
             shared: Vec::new(),
             queue: VecDeque::new(),
+            spares: Vec::new(),
         }
     }
 
@@ -81,7 +84,7 @@ impl Delay {
             Reach::Own => (0, usize::MAX),
             Reach::Rows(reach) => (rows.end + reach, rows.start.saturating_sub(reach)),
         };
-        let (clear, mut spare) = (*self.clear.get_or_insert(clear), None);
+        let clear = *self.clear.get_or_insert(clear);
         while self
             .queue
             .front()
@@ -93,13 +96,15 @@ impl Delay {
             } else {
                 // SAFETY: no thread has a block left that reaches these rows.
                 unsafe { block.write(context, self.store) };
-                spare = Some(block);
+                self.spares.push(block);
             }
         }
+        let spare = self.spares.pop();
         let (mut window, mut words) = spare.map(|own| (own.window, own.words)).unwrap_or_default();
         let (wanted, count) = &windows[context.code.stores[self.store].1];
         window.clone_from(wanted);
-        words.resize((count * context.targets[self.store].bytes).div_ceil(8), 0);
+        let needed = (count * context.targets[self.store].bytes).div_ceil(8);
+        words.resize(needed.max(words.len()), 0);
         let rows = rows.clone();
         self.queue.push_back(Waiting {
             rows,

@@ -3,17 +3,17 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
-use alchemist_sdk::{Dtype, Result};
+use alchemist_sdk::Result;
 
-use super::copy::{self, Stride};
 use super::delay::Delay;
 use super::fetch::Fetched;
+use super::operand::{Operand, arrange, update};
 use super::pinned::Pinned;
 use super::sink::Sink;
 use super::window::{self, Holder};
 use crate::kernel::{Block, BlockMut, Random};
 use crate::plan::{Action, Code, Instruction};
-use crate::program::{Slice, View};
+use crate::program::Slice;
 
 /// Shorter lines of random numbers are drawn by position.
 const SHORTEST_DRAW: usize = 16;
@@ -41,14 +41,6 @@ impl Context<'_> {
             self.targets[store].write(from, &self.code.scopes[scope].shape, &self.wholes[scope])
         }
     }
-}
-
-/// The result of an instruction: its whole window, or one element that stands for it.
-#[derive(Clone, Copy)]
-struct Operand {
-    data: *mut u8,
-    count: usize,
-    dtype: Dtype,
 }
 
 pub struct Lane<'a> {
@@ -102,7 +94,8 @@ impl<'a> Lane<'a> {
             unsafe { delay.begin(context, &block[0], &self.windows) };
         }
         for (at, instruction) in context.code.instructions.iter().enumerate() {
-            if self.windows[instruction.scope].1 > 0 {
+            let count = self.windows[instruction.scope].1;
+            if count > 0 && !(instruction.is_steady && self.operands[at].count == count) {
                 // SAFETY: its operands have run, and no later instruction has reused their room.
                 let (data, count) = unsafe { self.execute(instruction, area) }?;
                 (self.operands[at].data, self.operands[at].count) = (data, count);
@@ -186,12 +179,8 @@ impl<'a> Lane<'a> {
                     return Ok((data, 1));
                 }
                 Action::Arrange(axes) => arrange(operand(0), &inner.0, axes, out),
-                Action::Update(view) => {
-                    operand(0).expand(data, count);
-                    if inner.1 > 0 {
-                        replace(operand(1), &inner.0, view, out);
-                    }
-                }
+                Action::Update(_) if inner.1 == 0 => _ = operand(0).expand(data, count),
+                Action::Update(view) => update(operand(0), operand(1), &inner.0, view, out),
                 Action::Reduce(reducer, axes) => {
                     let mut values = operand(0);
                     if values.count < inner.1 {
@@ -218,45 +207,6 @@ impl<'a> Lane<'a> {
     }
 }
 
-impl Operand {
-    /// # Safety
-    /// It must be valid, and unchanged while the block is used.
-    unsafe fn block<'a>(self) -> Block<'a> {
-        // SAFETY: the caller vouches for it.
-        unsafe { Block::from_raw(self.data, self.dtype, self.count) }
-    }
-
-    /// Puts all `count` elements at `data`.
-    ///
-    /// # Safety
-    /// It must be valid. `data` must have room, and be its own place or apart from that.
-    unsafe fn expand(self, data: *mut u8, count: usize) -> Self {
-        // SAFETY: the caller vouches for both.
-        unsafe {
-            if self.count < count {
-                copy::fill(self.data, data, count, self.dtype.bytes());
-            } else if self.data != data {
-                ptr::copy_nonoverlapping(self.data, data, count * self.dtype.bytes());
-            }
-        }
-        Self {
-            data,
-            count,
-            ..self
-        }
-    }
-
-    /// # Safety
-    /// As for `expand`, which it does only if it must.
-    unsafe fn whole(self, room: *mut u8, count: usize) -> Self {
-        match self.count < count {
-            // SAFETY: the caller vouches for both.
-            true => unsafe { self.expand(room, count) },
-            false => self,
-        }
-    }
-}
-
 fn draw(
     random: &Random,
     window: &[Slice],
@@ -279,43 +229,4 @@ fn draw(
     positions.resize(out.len(), 0);
     window::list(window, shape, positions);
     random.fill_at(positions, out);
-}
-
-/// # Safety
-/// `from` holds all of `source`, and `to` is apart from it and holds the view's window.
-unsafe fn arrange(from: Operand, source: &[Slice], axes: &[Option<usize>], to: Holder) {
-    let dense = |window: &[Slice], axis: usize| window::count(&window[axis + 1..]) as isize;
-    let strides = axes.iter().enumerate().rev().map(|(own, axis)| Stride {
-        count: to.window[own].count,
-        from: axis.map_or(0, |axis| dense(source, axis)),
-        to: dense(to.window, own),
-    });
-    // SAFETY: an axis of the view has as many indices as the source's that it runs along.
-    unsafe { copy::copy(from.data, to.data, strides, from.dtype.bytes()) }
-}
-
-/// # Safety
-/// `value` stands for `region`, a window of the view. `base` is apart from it, and holds that part.
-unsafe fn replace(value: Operand, region: &[Slice], view: &View, base: Holder) {
-    let part = (0..base.window.len()).map(|axis| {
-        let (start, along) = (view.start[axis], view.along(axis));
-        let moved = along.map_or(0, |(own, step)| step * region[own].start as isize);
-        Slice::new((start as isize + moved) as usize, 1, 1)
-    });
-    let strides = view
-        .axes
-        .iter()
-        .enumerate()
-        .rev()
-        .map(|(own, axis)| Stride {
-            count: region[own].count,
-            from: match value.count {
-                1 => 0,
-                _ => window::count(&region[own + 1..]) as isize,
-            },
-            to: axis.map_or(0, |(axis, step)| base.stride(axis, step * region[own].step)),
-        });
-    let bytes = value.dtype.bytes();
-    // SAFETY: the strides reach the elements of the region, on either side.
-    unsafe { copy::copy(value.data, base.address(part, bytes), strides, bytes) }
 }

@@ -13,6 +13,7 @@ mod group;
 mod keys;
 mod lane;
 mod limits;
+mod operand;
 mod pinned;
 mod share;
 mod sink;

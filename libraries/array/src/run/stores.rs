@@ -118,7 +118,7 @@ fn stays_zero<'j>(sweep: &Sweep<'_, 'j>, gaps: &Gaps) -> Result<bool> {
     let step = &sweep.graph[code.stores[0].0];
     let mut row = sweep.job.buffer(step.size() / step.rows())?;
     let batches = sweep.batches(vec![gaps.sample(&whole(code.space()))])?;
-    // A scratch row is pinned whole, whatever the batch.
+
     sweep.run(&batches, &mut [Target::Row(&mut row)], &[])?;
     (sweep.job).all(is_zero(Block::in_words(&row, step.dtype, row.len())))
 }
