@@ -119,6 +119,8 @@ def test_bad_input_is_named(two):
         for method in (model.fit, clone(model).fit(X).transform):
             with pytest.raises(alchemist.InputError, match=r"(NaN|infinity) at row 7, column 2"):
                 method(bad)
+        with pytest.raises(NotFittedError):
+            model.transform(X)
         for narrow in (X[:, :5], two.send(X[:, :5])):
             with pytest.raises(alchemist.InputError, match=r"X has 5 features, but .* 13"):
                 model.fit(X).transform(narrow)

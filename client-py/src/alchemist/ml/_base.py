@@ -35,6 +35,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        """The features are noted first, and so also by a fit that the server then refuses."""
+        fitted = {name for name in vars(self) if name.endswith("_") and not name.startswith("_")}
+        return bool(fitted - {"n_features_in_", "feature_names_in_"})
+
     def _features(self, X: object, *, reset: bool, least_samples: int = 1) -> Matrix:
         """X as a routine takes it. A fit notes its features, and other methods check them."""
         if not reset:
