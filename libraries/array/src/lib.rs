@@ -1,7 +1,6 @@
 //! NumPy-style arrays for Alchemist.
 
 mod eager;
-#[allow(dead_code, unused_imports)]
 mod kernel;
 mod plan;
 mod program;

@@ -6,14 +6,6 @@ use std::slice;
 
 use alchemist_sdk::{Dtype, Element};
 
-use super::number::by_dtype;
-
-/// The bytes in one element.
-#[inline]
-pub fn width(dtype: Dtype) -> usize {
-    by_dtype!(dtype, T => size_of::<T>())
-}
-
 /// A `&[T]`.
 #[derive(Clone, Copy)]
 pub struct Block<'a> {
@@ -38,7 +30,7 @@ impl<'a> Block<'a> {
     /// The first `len` elements of untyped room.
     #[inline]
     pub fn in_words(words: &'a [i64], dtype: Dtype, len: usize) -> Self {
-        assert!(len * width(dtype) <= size_of_val(words));
+        assert!(len * dtype.bytes() <= size_of_val(words));
         // SAFETY: they fit, no element needs more alignment, and any bits are an element.
         unsafe { Self::from_raw(words.as_ptr().cast(), dtype, len) }
     }
@@ -69,7 +61,7 @@ impl<'a> Block<'a> {
     #[inline]
     pub fn slice(self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len);
-        let data = self.data.wrapping_add(range.start * width(self.dtype));
+        let data = self.data.wrapping_add(range.start * self.dtype.bytes());
         // SAFETY: the range lies within this block.
         unsafe { Self::from_raw(data, self.dtype, range.len()) }
     }
@@ -113,7 +105,7 @@ impl<'a> BlockMut<'a> {
     /// The first `len` elements of untyped room.
     #[inline]
     pub fn in_words(words: &'a mut [i64], dtype: Dtype, len: usize) -> Self {
-        assert!(len * width(dtype) <= size_of_val(words));
+        assert!(len * dtype.bytes() <= size_of_val(words));
         // SAFETY: they fit, no element needs more alignment, and any bits are an element.
         unsafe { Self::from_raw(words.as_mut_ptr().cast(), dtype, len) }
     }
@@ -124,11 +116,6 @@ impl<'a> BlockMut<'a> {
     pub unsafe fn from_raw(data: *mut u8, dtype: Dtype, len: usize) -> Self {
         // SAFETY: the caller promises more than that needs.
         Self(unsafe { Block::from_raw(data, dtype, len) }, PhantomData)
-    }
-
-    #[inline]
-    pub fn dtype(&self) -> Dtype {
-        self.0.dtype
     }
 
     #[inline]

@@ -17,7 +17,7 @@ mod processor;
 mod random;
 mod reduce;
 
-pub use block::{Block, BlockMut, width};
+pub use block::{Block, BlockMut};
 pub use elementwise::Kernel;
 pub(crate) use number::by_dtype;
 pub use random::{Distribution, Random};

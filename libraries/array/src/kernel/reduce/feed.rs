@@ -8,7 +8,7 @@ use alchemist_sdk::{Element, Result};
 use super::Reducer;
 use super::sum::SHORT;
 use super::walk::{LANES, STRIP, each};
-use crate::kernel::block::{Block, BlockMut, width};
+use crate::kernel::block::{Block, BlockMut};
 use crate::kernel::number::by_dtype;
 use crate::kernel::processor::prefetch;
 
@@ -184,7 +184,7 @@ impl Feed<'_> {
     /// The processor cannot foresee reads that go down columns. So each strip asks for its share
     /// of the rows that come next in memory, in their order.
     fn fetch_ahead(&self, at: &Cursor, rows: usize) {
-        let width = width(self.block.dtype());
+        let width = self.block.dtype().bytes();
         let share = at.corner + rows * (self.inner + at.column);
         let share = self.block.address().wrapping_add(share * width);
         for line in 0..rows * STRIP.min(self.inner - at.column) * width / CACHE_LINE {
