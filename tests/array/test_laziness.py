@@ -138,6 +138,32 @@ def test_a_loop_does_not_recompute_its_past(pair, programs, turn):
     assert_allclose(A[1:], x[1:])
 
 
+def descend(m, A):
+    weights = m.zeros(4)
+    while True:
+        residual = (A * weights).sum(axis=1) - 1
+        weights = weights - (A * residual[:, None]).mean(axis=0) / 10
+        yield (residual**2).mean()
+
+
+def escape(m, A):
+    z = m.zeros_like(A)
+    while True:
+        inside = abs(z) < 2
+        z = m.where(inside, z * z + A / 2, z)
+        yield inside.sum()
+
+
+@pytest.mark.parametrize("loop", [descend, escape])
+def test_a_loop_that_watches_its_former_state_does_not_recompute_its_past(pair, programs, loop):
+    ours, theirs = loop(xp, pair.send(X)), loop(np, X)
+    for _ in range(20):
+        assert_allclose(next(ours), next(theirs))
+    lengths = [len(program["steps"]) for program in programs]
+    assert max(lengths[10:]) <= max(lengths[:10])
+    assert stored(pair) < 8
+
+
 def test_a_loop_over_a_sparse_array_is_judged_by_its_entries(pair, programs):
     wide = scipy.sparse.csr_array((np.ones(70_000), np.arange(70_000), [0, 70_000]), (1, 2**50))
     S = pair.send(wide)

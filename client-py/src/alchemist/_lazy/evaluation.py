@@ -51,7 +51,7 @@ def _compute(context: Recovery, wanted: list[Term]) -> None:
     try:
         wanted[:] = [term for term in wanted if term.is_pending]
         order += walk(wanted)
-        extras += keeping.worth_storing(order, set(wanted), lambda: _room(context))
+        extras += keeping.worth_storing(context.graph, order, set(wanted), lambda: _room(context))
         if len(order) > _PROGRAM_STEPS:
             _compute_in_parts(context, order, set(wanted), set(extras))
         elif wanted:

@@ -12,23 +12,30 @@ from alchemist._lazy.graph import REVIEW_STEPS, Graph, Term, walk
 _SUMMARY_BYTES = 1 << 20
 _SHRINKAGE = 16
 _SUMMARIES = 64
+# The next state of a loop is sought among this many of the latest names.
+_LATEST_NAMES = 16
 
 # Pending terms may keep this much that has no handle, before those that would free it are computed.
 _ORPHAN_BYTES = 4 << 20
 _ORPHANS = 1000
 
 
-def worth_storing(order: Sequence[Term], wanted: Set[Term], room: Callable[[], int]) -> list[Term]:
-    """The other named terms of a `walk` that are likely to be wanted again, and have room.
+def worth_storing(
+    graph: Graph, order: Sequence[Term], wanted: Set[Term], room: Callable[[], int]
+) -> list[Term]:
+    """The other terms of a `walk` that are likely to be wanted again, and have room.
 
     `room` tells the bytes that the server has free.
     """
-    if not any(term.is_named and not term.is_bare and term not in wanted for term in order):
+    carried = _carried(graph, order)
+    if not carried and not any(x.is_named and not x.is_bare and x not in wanted for x in order):
         return []
     # A state with no more elements than an input takes its place, be that spilled or sparse.
     allowance = max((term.size for term in order if not term.is_pending), default=0)
-    states, reused = _states_of_loops(order), _reused(order, wanted)
-    chosen = [term for term in states if term.size <= allowance] + _summaries(order)
+    states, reused = _states_of_loops(order, carried), _reused(order, wanted)
+    chosen = [term for term in states if term.is_named and term.size <= allowance] + _summaries(
+        order
+    )
     settled = {*wanted, *chosen}
     doubtful = [term for term in dict.fromkeys((*states, *reused)) if term not in settled]
     if sum(term.nbytes for term in doubtful) <= _SUMMARY_BYTES:
@@ -41,7 +48,20 @@ def worth_storing(order: Sequence[Term], wanted: Set[Term], room: Callable[[], i
     return chosen
 
 
-def _states_of_loops(order: Sequence[Term]) -> list[Term]:
+def _carried(graph: Graph, order: Sequence[Term]) -> set[Term]:
+    """The terms of `order` that later ones rest on, if nameless steps keep being computed again.
+
+    A loop that prints its loss after it has updated its weights asks only for the old weights,
+    which have no name any more.
+    """
+    if not any(term.runs >= 2 and not term.is_named and not term.is_bare for term in order):
+        return set()
+    known = set(order)
+    later = walk(graph.named_and_pending()[-_LATEST_NAMES:], known)
+    return {operand for term in later for operand in term.operands if operand in known}
+
+
+def _states_of_loops(order: Sequence[Term], carried: Set[Term]) -> list[Term]:
     """Terms that have taken over the name of one that was computed before, as in ``x = f(x)``.
 
     Such a term rests on nameless steps that have run more often than itself. From then on, the
@@ -58,7 +78,7 @@ def _states_of_loops(order: Sequence[Term]) -> list[Term]:
         inherited = {loops[operand] for operand in recipe.of} - {None}
         runs[term] = max([0 if term.is_bare else term.runs, *(runs[x] for x in recipe.of)])
         loops[term] = max(inherited, key=str, default=None)
-        if term.is_named and not term.is_bare:
+        if (term.is_named or term in carried) and not term.is_bare:
             if runs[term] > term.runs or (recipe.op, term.shape) in inherited:
                 states.append(term)
                 term.loop, loops[term] = recipe.op, (recipe.op, term.shape)
