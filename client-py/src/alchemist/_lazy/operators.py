@@ -56,16 +56,15 @@ def _forms(name: str) -> tuple[_Binary, _Binary, _Binary]:
 
 
 def _references_to_a_temporary() -> int:
-    """As `__setitem__` counts them, or 0 if this interpreter counts as many for a variable."""
+    """As `__setitem__` counts them."""
     counts = []
 
     class Probe:
         def __setitem__(self, key: object, value: object) -> None:
             counts.append(sys.getrefcount(self))
 
-    variable = Probe()
-    Probe()[0] = variable[0] = None
-    return counts[0] if counts[0] < counts[1] else 0
+    Probe()[0] = None
+    return counts[0]
 
 
 _TEMPORARY = _references_to_a_temporary() if hasattr(sys, "getrefcount") else 0
@@ -118,7 +117,7 @@ class Operators:
         from alchemist._lazy import indexing
 
         new = indexing.replaced(self, key, value)
-        if is_temporary and _is_assigning(sys._getframe(1)):
+        if is_temporary and _is_lost(self, sys._getframe(1)):
             raise InputError(
                 "this assignment would be lost, since a slice or a transpose is a new array and "
                 "not a window on the old one; write A[i, j] = value, not A[i][j] = value"
@@ -173,8 +172,12 @@ class Operators:
         return self
 
 
-def _is_assigning(frame: Any) -> bool:
-    return bool(frame.f_code.co_code[frame.f_lasti] == dis.opmap["STORE_SUBSCR"])
+def _is_lost(target: object, frame: Any) -> bool:
+    """Whether `frame` assigns to `target`, which has a temporary's references, and has no name."""
+    if frame.f_code.co_code[frame.f_lasti] != dis.opmap["STORE_SUBSCR"]:
+        return False
+    # From Python 3.14, a local variable lends its reference, and so counts as a temporary does.
+    return not any(value is target for value in frame.f_locals.values())
 
 
 def _rows(array: "Array") -> Iterator["Array"]:
