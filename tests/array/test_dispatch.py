@@ -44,6 +44,17 @@ CALLS = [
     lambda A: np.nanargmax(A * HOLES, 1),
     lambda A: np.nansum(A * HOLES, dtype=int),
     lambda A: np.nan_to_num(np.where(A < -1, -np.inf, HOLES), nan=2),
+    lambda A: np.sum(A, 0, where=A > 0, initial=2),
+    lambda A: np.prod((A * 3).astype(int), 1, where=X[0] > 0, initial=2.5),
+    lambda A: np.add.reduce(A > 0, where=X < 1, initial=1),
+    lambda A: np.max(A * HOLES, 1, where=A < 0, initial=0.5, keepdims=True),
+    lambda A: np.nanmin(A * HOLES, 0, initial=0.01),
+    lambda A: np.min(A[:0], 0, initial=3),
+    lambda A: np.mean(A * HOLES, 0, where=A > -0.6),
+    lambda A: np.nanmean(A * HOLES, 0, where=A > -0.6),
+    lambda A: (A * HOLES).std(0, ddof=1, where=A < 1.1),
+    lambda A: np.all(A > 0, 1, where=A > -0.5),
+    lambda A: np.any(A, 1, where=A > 1),
     lambda A: np.maximum.reduce(A, axis=None),
     lambda A: np.logical_and.reduce(A > -1, 1),
     lambda A: np.subtract.outer(A[0], A),
@@ -109,6 +120,29 @@ def test_comparisons_of_whole_arrays_are_python_booleans(pair):
         assert_allclose(A, X + 1)
 
 
+def test_a_mask_or_an_initial_value_that_does_not_fit_raises_at_once(pair):
+    A = pair.send(X)
+    for message, options in {
+        "needs initial": {"where": X > 0},
+        "takes booleans": {"where": X, "initial": 0},
+        "cannot broadcast": {"where": X[None] > 0, "initial": 0},
+        "one number": {"initial": X[0]},
+    }.items():
+        with pytest.raises(InputError, match=message):
+            A.max(axis=0, **options)
+
+
+def test_a_script_may_use_out_and_errstate_from_the_namespace(pair):
+    A, out = pair.send(X), xp.empty((2, *X.shape))
+    with xp.errstate(invalid="ignore"):
+        assert xp.exp(xp.add(A, 1, out=A), out=out) is out
+    assert isinstance(out, xp.ndarray)
+    assert_allclose(A, X + 1)
+    assert_allclose(out, [np.exp(X + 1)] * 2)
+    with pytest.raises(InputError, match="cannot write into a NumPy array"):
+        xp.exp(A, out=X.copy())
+
+
 def test_out_rebinds_an_array(pair):
     results = []
     for make in pair.send, np.copy:
@@ -129,7 +163,7 @@ def test_what_is_not_supported_raises_and_fetches_nothing(pair):
         "scipy.special.gamma": scipy.special.gamma,
         "numpy.add.at": lambda A: np.add.at(A, 0, 1),
         "numpy.subtract.reduce": np.subtract.reduce,
-        "numpy.sum with initial=": lambda A: np.sum(A, initial=1),
+        "numpy.std with mean=": lambda A: np.std(A, mean=1.0),
         "numpy.exp with where=": lambda A: np.exp(A, where=X > 0, out=None),
         "numpy.add cannot write": x.__iadd__,
         "numpy.sum cannot write": lambda A: np.sum(A, axis=0, out=x[0]),

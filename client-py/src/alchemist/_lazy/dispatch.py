@@ -41,7 +41,7 @@ def ufunc(function: np.ufunc, method: str, inputs: Sequence[Any], options: dict[
     if home is None or ours not in xp.__all__:
         raise _unsupported(title)
     outputs = options.pop("out", ())
-    _check_outputs(title, outputs)
+    operands.check_outputs(title, outputs)
     if method not in ("__call__", "outer"):
         options = {key: value for key, value in options.items() if not _is_idle(key, value)}
         result = _call(title, getattr(xp, ours), inputs, {"axis": 0} | options)
@@ -75,7 +75,7 @@ def function(
         raise _unsupported(title)
     positional, named = _translated(theirs, ours, args, kwargs)
     outputs = (named.pop("out"),) if "out" in named else ()
-    _check_outputs(title, outputs)
+    operands.check_outputs(title, outputs)
     return _written(outputs, _call(title, ours, positional, named), "same_kind")
 
 
@@ -140,14 +140,6 @@ def _call(title: str, ours: _Function, args: Sequence[Any], kwargs: Mapping[str,
             unknown = [f"{name}=" for name in kwargs if name not in signature.parameters]
             raise _unsupported(f"{title} with {', '.join(unknown) or 'these arguments'}") from None
     return ours(*args, **kwargs)
-
-
-def _check_outputs(title: str, outputs: Sequence[object]) -> None:
-    if not all(isinstance(output, Array | None) for output in outputs):
-        raise BadTypeError(
-            f"{title} cannot write into a NumPy array, as x += A would, since the values are on "
-            "the server; write x = x + A to stay there, or fetch them with A.to_numpy()"
-        )
 
 
 def _written(outputs: Sequence[Array | None], result: Any, casting: str) -> Any:

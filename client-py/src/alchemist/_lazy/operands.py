@@ -1,6 +1,7 @@
 """Makes arrays of what users pass, in one context, with NumPy's rules for types."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -107,6 +108,14 @@ def result_type(*things: Any) -> Dtype:
         raise BadTypeError("result_type needs at least one array or dtype")
     numeric = Array | np.ndarray | np.generic | numbers.Real
     return _common_type([x if isinstance(x, numeric) else checks.any_dtype(x) for x in things])
+
+
+def check_outputs(title: str, outputs: Sequence[object]) -> None:
+    if not all(isinstance(output, Array | None) for output in outputs):
+        raise BadTypeError(
+            f"{title} cannot write into a NumPy array, as x += A would, since the values are on "
+            "the server; write x = x + A to stay there, or fetch them with A.to_numpy()"
+        )
 
 
 def _common_type(things: list[Any]) -> Dtype:

@@ -16,8 +16,9 @@ Examples
 
 from math import e, inf, nan, pi
 
-from numpy import bool, float32, float64, int64
+from numpy import bool, errstate, float32, float64, int64
 
+from alchemist._array import Array as ndarray
 from alchemist._lazy.methods import API_VERSIONS as _API_VERSIONS
 from alchemist.array import linalg, random
 from alchemist.array._covariance import corrcoef, cov

@@ -15,22 +15,30 @@ from alchemist._lazy.methods import function
 from alchemist._lazy.ufuncs import apply
 
 
-def _unary(name: str, home: str = "numpy") -> Callable[[Any], Array]:
-    def unary(x: object, /) -> Array:
-        return apply(name, x)
+def _unary(name: str, home: str = "numpy") -> Callable[..., Array]:
+    def unary(x: object, /, *, out: Array | None = None) -> Array:
+        return _written(name, apply(name, x), out)
 
     unary.__name__ = unary.__qualname__ = name
     unary.__doc__ = f"Apply `{home}.{name}` to each element."
     return unary
 
 
-def _binary(name: str) -> Callable[[Any, Any], Array]:
-    def binary(x1: object, x2: object, /) -> Array:
-        return apply(name, x1, x2)
+def _binary(name: str) -> Callable[..., Array]:
+    def binary(x1: object, x2: object, /, *, out: Array | None = None) -> Array:
+        return _written(name, apply(name, x1, x2), out)
 
     binary.__name__ = binary.__qualname__ = name
     binary.__doc__ = f"Apply `numpy.{name}` to each pair of elements."
     return binary
+
+
+def _written(name: str, result: Array, out: Array | None) -> Array:
+    if out is None:
+        return result
+    operands.check_outputs(name, [out])
+    written: Array = out._overwrite(function("broadcast_to")(result, out.shape), "same_kind")
+    return written
 
 
 abs = absolute = _unary("absolute")

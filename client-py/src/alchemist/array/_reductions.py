@@ -1,11 +1,11 @@
 """Reductions, and their forms that skip NaN. All are lazy.
 
-`axis` is one axis, several, or None for all. With `keepdims`, they stay with length 1.
+`axis` is one axis, several, or None for all. With `keepdims`, they stay with length 1. Only the
+elements for which `where` holds take part, and `initial` is one more.
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
 
 from numpy.typing import DTypeLike
 
@@ -14,33 +14,12 @@ from alchemist._errors import BadTypeError, InputError
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import BOOL, FLOAT64, INT64, Dtype
 from alchemist._lazy.ufuncs import apply
+from alchemist.array import _elementwise
+from alchemist.array._views import broadcast_to
 
 _Axis = int | Sequence[int] | None
 _Type = DTypeLike | None
-
-
-class _Plain(Protocol):
-    def __call__(self, x: object, /, axis: _Axis = None, *, keepdims: bool = False) -> Array: ...
-
-
-class _Typed(Protocol):
-    def __call__(
-        self, x: object, /, axis: _Axis = None, dtype: _Type = None, *, keepdims: bool = False
-    ) -> Array: ...
-
-
-class _Spread(Protocol):
-    def __call__(
-        self,
-        x: object,
-        /,
-        axis: _Axis = None,
-        dtype: _Type = None,
-        *,
-        correction: float = 0,
-        ddof: float = 0,
-        keepdims: bool = False,
-    ) -> Array: ...
+_Reduction = Callable[..., Array]
 
 
 def _reduce(
@@ -61,47 +40,97 @@ def _reduce(
     return steps.arranged(result, [None if each in axes else next(kept) for each in range(x.ndim)])
 
 
-def _named(function: Any, name: str, what: str) -> Any:
+def _named(function: _Reduction, name: str, what: str) -> _Reduction:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"Return {what}, as `numpy.{name}` does."
     return function
 
 
-def _plain(name: str, what: str, dtype: Dtype | None = None) -> _Plain:
-    def plain(x: object, /, axis: _Axis = None, *, keepdims: bool = False) -> Array:
+def _place(name: str, what: str) -> _Reduction:
+    def place(x: object, /, axis: _Axis = None, *, keepdims: bool = False) -> Array:
+        return _reduce(name, operands.as_array(x), axis, keepdims, INT64)
+
+    return _named(place, name, what)
+
+
+def _truth(name: str, what: str) -> _Reduction:
+    def truth(
+        x: object, /, axis: _Axis = None, *, keepdims: bool = False, where: object = True
+    ) -> Array:
+        x = _filled(operands.as_array(x), where, name == "all")
+        return _reduce(name, x, axis, keepdims, BOOL)
+
+    return _named(truth, name, what)
+
+
+def _extreme(name: str, what: str, pairwise: str) -> _Reduction:
+    def extreme(
+        x: object,
+        /,
+        axis: _Axis = None,
+        *,
+        keepdims: bool = False,
+        initial: object = None,
+        where: object = True,
+    ) -> Array:
         x = operands.as_array(x)
-        return _reduce(name, x, axis, keepdims, x.dtype if dtype is None else dtype)
+        if initial is None:
+            if where is not True:
+                raise InputError(f"{name} with where= needs initial=, in case nothing is chosen")
+            return _reduce(name, x, axis, keepdims, x.dtype)
+        first = _initial(initial, x, x.dtype)
+        x = _filled(x, where, first)
+        if x.size == 0:
+            return broadcast_to(first, any(x, axis, keepdims=keepdims).shape)
+        return apply(pairwise, _reduce(name, x, axis, keepdims, x.dtype), first)
 
-    return _named(plain, name, what)  # type: ignore[no-any-return]
+    return _named(extreme, name, what)
 
 
-def _total(name: str, what: str) -> _Typed:
+def _total(name: str, what: str) -> _Reduction:
+    is_product = name.endswith("prod")
+
     def total(
-        x: object, /, axis: _Axis = None, dtype: _Type = None, *, keepdims: bool = False
+        x: object,
+        /,
+        axis: _Axis = None,
+        dtype: _Type = None,
+        *,
+        keepdims: bool = False,
+        initial: object = None,
+        where: object = True,
     ) -> Array:
-        x = operands.as_array(x)
-        result = checks.dtype(dtype, INT64 if x.dtype == BOOL else x.dtype)
-        if name.startswith("nan") and x.dtype.kind == "f" and result.kind != "f":
-            x = x.copy()
-            x[apply("isnan", x)] = name == "nanprod"
-        if result == BOOL:
-            return _reduce("any" if "sum" in name else "all", x, axis, keepdims, BOOL)
-        return _reduce(name, steps.cast(x, result), axis, keepdims, result)
+        x = _filled(operands.as_array(x), where, is_product)
+        dtype = checks.dtype(dtype, INT64 if x.dtype == BOOL else x.dtype)
+        if name.startswith("nan") and x.dtype.kind == "f" and dtype.kind != "f":
+            x = _filled(x, ~apply("isnan", x), is_product)
+        if dtype == BOOL:
+            result = _reduce("all" if is_product else "any", x, axis, keepdims, BOOL)
+        else:
+            result = _reduce(name, steps.cast(x, dtype), axis, keepdims, dtype)
+        if initial is None:
+            return result
+        return apply("multiply" if is_product else "add", result, _initial(initial, x, dtype))
 
-    return _named(total, name, what)  # type: ignore[no-any-return]
+    return _named(total, name, what)
 
 
-def _mean(name: str, what: str) -> _Typed:
+def _mean(name: str, what: str) -> _Reduction:
     def mean(
-        x: object, /, axis: _Axis = None, dtype: _Type = None, *, keepdims: bool = False
+        x: object,
+        /,
+        axis: _Axis = None,
+        dtype: _Type = None,
+        *,
+        keepdims: bool = False,
+        where: object = True,
     ) -> Array:
-        x = _as_floats(name, x, dtype)
-        return _reduce(name, x, axis, keepdims, x.dtype)
+        return _moment(name, _as_floats(name, x, dtype), axis, keepdims, where)
 
-    return _named(mean, name, what)  # type: ignore[no-any-return]
+    return _named(mean, name, what)
 
 
-def _spread(name: str, what: str) -> _Spread:
+def _spread(name: str, what: str) -> _Reduction:
     def spread(
         x: object,
         /,
@@ -111,16 +140,48 @@ def _spread(name: str, what: str) -> _Spread:
         correction: float = 0,
         ddof: float = 0,
         keepdims: bool = False,
+        where: object = True,
     ) -> Array:
         if correction and ddof:
             raise InputError(f"correction and ddof of {name} mean the same; give only one")
         if not math.isfinite(correction := float(correction or ddof)):
             raise InputError(f"the correction of {name} must be finite, not {correction}")
         x = _as_floats(name, x, dtype)
-        var = _reduce(name.replace("std", "var"), x, axis, keepdims, x.dtype, correction=correction)
+        var = _moment(name.replace("std", "var"), x, axis, keepdims, where, correction=correction)
         return apply("sqrt", var) if name.endswith("std") else var
 
-    return _named(spread, name, what)  # type: ignore[no-any-return]
+    return _named(spread, name, what)
+
+
+def _moment(
+    name: str, x: Array, axis: _Axis, keepdims: bool, where: object, **fields: object
+) -> Array:
+    """A mean or a variance. What `where` leaves out is skipped as NaN is."""
+    if where is True or name.startswith("nan"):
+        return _reduce(name, _filled(x, where, math.nan), axis, keepdims, x.dtype, **fields)
+    where = operands.as_array(where, x._recovery)
+    has_nan = any(apply("isnan", x), axis, keepdims=keepdims, where=where)
+    return _filled(_moment(f"nan{name}", x, axis, keepdims, where, **fields), ~has_nan, math.nan)
+
+
+def _filled(x: Array, where: object, value: object) -> Array:
+    """`x` where `where` holds, and elsewhere `value`, which does not widen its type."""
+    if where is True:
+        return x
+    mask = operands.as_array(where, x._recovery)
+    if mask.dtype != BOOL:
+        raise BadTypeError(f"where= takes booleans, not {mask.dtype}; write a comparison")
+    checks.broadcast_to(mask.shape, x.shape)
+    filled: Array = _elementwise.where(mask, x, value)
+    return filled
+
+
+def _initial(value: object, x: Array, dtype: Dtype) -> Array:
+    context = operands.context_of(x, value)
+    given = operands.prepare(value, context)
+    if shape := operands.shape_of(given):
+        raise InputError(f"initial= takes one number, not an array of shape {shape}")
+    return operands.converted(given, dtype, context)
 
 
 def _as_floats(name: str, x: object, dtype: _Type) -> Array:
@@ -141,16 +202,16 @@ var = _spread("var", "the variance")
 nanvar = _spread("nanvar", "the variance of all but NaN")
 std = _spread("std", "the standard deviation")
 nanstd = _spread("nanstd", "the standard deviation of all but NaN")
-min = amin = _plain("min", "the least value")
-nanmin = _plain("nanmin", "the least value but NaN")
-max = amax = _plain("max", "the greatest value")
-nanmax = _plain("nanmax", "the greatest value but NaN")
-argmin = _plain("argmin", "the first index of the least value", INT64)
-nanargmin = _plain("nanargmin", "the first index of the least value but NaN", INT64)
-argmax = _plain("argmax", "the first index of the greatest value", INT64)
-nanargmax = _plain("nanargmax", "the first index of the greatest value but NaN", INT64)
-all = _plain("all", "whether no value is zero", BOOL)
-any = _plain("any", "whether some value is not zero", BOOL)
+min = amin = _extreme("min", "the least value", "minimum")
+nanmin = _extreme("nanmin", "the least value but NaN", "fmin")
+max = amax = _extreme("max", "the greatest value", "maximum")
+nanmax = _extreme("nanmax", "the greatest value but NaN", "fmax")
+argmin = _place("argmin", "the first index of the least value")
+nanargmin = _place("nanargmin", "the first index of the least value but NaN")
+argmax = _place("argmax", "the first index of the greatest value")
+nanargmax = _place("nanargmax", "the first index of the greatest value but NaN")
+all = _truth("all", "whether no value is zero")
+any = _truth("any", "whether some value is not zero")
 
 
 def count_nonzero(x: object, /, axis: _Axis = None, *, keepdims: bool = False) -> Array:
