@@ -21,14 +21,15 @@ ROWS, COLUMNS = 500_000, 128
 COMPONENTS, CENTRES, ITERATIONS = 10, 100, 20
 WARM_UP_ROWS = 5000
 MOST_MEMORY = 1.2
+NORMAL_EQUATIONS = "Ridge(0), by the bare normal equations"
 
 
 @dataclass(frozen=True)
 class Model:
     """`ours` and each of the `peers` make an estimator for an X.
 
-    A fit counts if its `objective` is within `tolerance` of the best, relatively. `references`
-    are timed and shown, but are no solvers of this model.
+    A fit counts if its `objective` is within `tolerance` of the best peer's, relatively.
+    `references` are timed and shown, but are not accurate on ill-conditioned data.
     """
 
     summary: str
@@ -60,7 +61,9 @@ def penalised_log_loss(fitted: Any, x: Matrix, y: Matrix) -> float:
 
 def variance_left(fitted: Any, x: Matrix, _: None) -> float:
     total = np.vdot(x, x) / len(x) - np.sum(x.mean(axis=0) ** 2)
-    return float(total - (x @ fitted.components_.T).var(axis=0).sum())
+    # Components that are too long, or repeated, must not seem to explain more.
+    basis = np.linalg.qr(fitted.components_.T)[0]
+    return float(total - (x @ basis).var(axis=0).sum())
 
 
 def inertia(fitted: Any, x: Matrix, _: None) -> float:
@@ -70,7 +73,7 @@ def inertia(fitted: Any, x: Matrix, _: None) -> float:
     return float(np.vdot(x, x) + nearest) / len(x)
 
 
-def from_first_rows(estimator: Any, x: Matrix, **options: str) -> Any:
+def from_first_rows(estimator: Any, x: Matrix, **options: object) -> Any:
     start = x[:CENTRES].copy()
     return estimator(CENTRES, init=start, n_init=1, max_iter=ITERATIONS, tol=0, **options)
 
@@ -88,7 +91,7 @@ MODELS = {
         tolerance=1e-6,
         ours=lambda x: from_first_rows(ml.KMeans, x),
         peers={
-            name: partial(from_first_rows, cluster.KMeans, algorithm=name)
+            name: partial(from_first_rows, cluster.KMeans, algorithm=name, copy_x=False)
             for name in ("lloyd", "elkan")
         },
     ),
@@ -126,9 +129,9 @@ MODELS = {
         ours=lambda _: ml.LinearRegression(),
         peers={
             "lstsq": with_options(linear_model.LinearRegression, copy_X=False),
-            "Ridge(0), by the bare normal equations": with_options(linear_model.Ridge, alpha=0),
+            NORMAL_EQUATIONS: with_options(linear_model.Ridge, alpha=0, copy_X=False),
         },
-        references=("Ridge(0), by the bare normal equations",),
+        references=(NORMAL_EQUATIONS,),
     ),
 }
 
@@ -155,10 +158,11 @@ def compare(model: Model, divisor: int) -> Report:
         times[name], fitted = best_of(x.copy, lambda own, make=make: make(x).fit(own, y))  # type: ignore[misc]
         objectives[name] = model.objective(fitted, x, y)
 
-    bound = min(objectives.values()) * (1 + model.tolerance)
-    counted = [name for name in model.peers if objectives[name] <= bound]
-    rival = min((name for name in counted if name not in model.references), key=times.__getitem__)
-    notes = {name: "(not accurate enough to count)" for name in model.peers if name not in counted}
+    solvers = [name for name in model.peers if name not in model.references]
+    bound = min(objectives[name] for name in solvers) * (1 + model.tolerance)
+    counted = [name for name in solvers if objectives[name] <= bound]
+    rival = min(counted, key=times.__getitem__)
+    notes = {name: "(not accurate enough to count)" for name in solvers if name not in counted}
     notes |= dict.fromkeys(model.references, "(for reference)") | {"Alchemist": f"({method})"}
     lines = [
         f"{seconds:6.3f} s, objective {objectives[name]:.12g}  {name} {notes.get(name, '')}"
@@ -170,9 +174,8 @@ def compare(model: Model, divisor: int) -> Report:
         Target("scikit-learn's time over ours", times[rival] / ours, "at least", model.target),
         Target("Peak memory over the data", peak / data, "at most", MOST_MEMORY),
     ]
-    correct = objectives["Alchemist"] <= objectives[rival] * (1 + model.tolerance)
     figures = {"seconds": times, "objectives": objectives, "peak": peak, "data": data}
-    return Report(targets, correct, lines, figures)
+    return Report(targets, objectives["Alchemist"] <= bound, lines, figures)
 
 
 BENCHMARKS = [
