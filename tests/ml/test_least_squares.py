@@ -84,6 +84,12 @@ def test_diabetes_gives_scikit_learns_attributes(two, intercept):
             close(ours.predict(x), theirs.predict(x), 1e-12)
 
 
+def test_the_solver_that_was_asked_for_is_named(one):
+    for solver in "auto", "svd", "sparse_cg":
+        ours, theirs = Ridge(solver=solver), linear_model.Ridge(solver=solver)
+        assert ours.fit(*DIABETES).solver_ == theirs.fit(*DIABETES).solver_
+
+
 def test_nist_coefficients_have_their_certified_digits(ac, shared_data):
     for name, digits in DIGITS.items():
         text = (shared_data / "nist" / f"{name}.dat").read_text()
@@ -243,6 +249,7 @@ def test_arrays_give_arrays_with_their_keys(two):
     assert not any(isinstance(value, Array) for value in vars(model).values())
     assert model.score(X, Y, W) == pytest.approx(theirs.score(x, y, weights), rel=1e-12)
     assert model.score(X, y) == pytest.approx(theirs.score(x, y), rel=1e-12)
+    assert np.isnan(model.score(X[:1], Y[:1]))
 
 
 def test_bad_input_is_named(two):

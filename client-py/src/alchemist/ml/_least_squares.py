@@ -140,7 +140,7 @@ class Ridge(_LeastSquares):
     n_iter_ : ndarray of shape (n_targets,)
         The most that any target took. A direct solve counts as one.
     solver_ : str
-        The kind that ran: "cholesky" for a direct one, "lsqr" or "lbfgs".
+        `solver`, or the kind that "auto" chose: "cholesky" for a direct one, "lsqr" or "lbfgs".
     """
 
     def __init__(
@@ -184,7 +184,8 @@ class Ridge(_LeastSquares):
         if count == 1:
             self.coef_ = self.coef_.ravel()
         self.n_iter_ = np.full(count, max(found["iterations"], 1), dtype=np.int32)
-        self.solver_ = "lbfgs" if positive else "lsqr" if found["iterations"] else "cholesky"
+        chosen = "lbfgs" if positive else "lsqr" if found["iterations"] else "cholesky"
+        self.solver_ = chosen if solver == "auto" else solver
         return self
 
     def _alphas(self, count: int) -> list[float]:

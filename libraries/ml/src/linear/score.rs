@@ -8,7 +8,8 @@ use crate::input;
 
 pub fn routine() -> Routine {
     let help = "The weighted r2 and accuracy of some predictions, each averaged over the columns. \
-                The r2 of a constant column is 1 if it is met exactly, and else 0.";
+                The r2 of a constant column is 1 if it is met exactly, and else 0. That of one \
+                row is NaN.";
     (Routine::new("score", help, run).pure())
         .parameter(Parameter::array("predicted", "Absent rows are left out."))
         .parameter(Parameter::array("y", "What should have been predicted."))
@@ -52,6 +53,10 @@ fn run(job: &Job) -> Result<()> {
         _ => sum,
     };
     let unexplained: f64 = sums.iter().zip(&moments).map(unexplained).sum();
-    job.output("r2", 1.0 - unexplained / p as f64)?;
+    let r2 = match samples.count() {
+        1 => f64::NAN,
+        _ => 1.0 - unexplained / p as f64,
+    };
+    job.output("r2", r2)?;
     job.output("accuracy", sums[p] / total / p as f64)
 }
