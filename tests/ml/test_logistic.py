@@ -1,6 +1,7 @@
 """LogisticRegression, against scikit-learn and the conditions for a minimum."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -118,10 +119,22 @@ def test_a_million_sparse_columns_stay_sparse(two):
 
 
 def test_large_means_without_an_intercept_do_not_stall(two):
-    x, y = noisy(3000, 270)
-    x += 3000
-    ours, theirs = LogisticRegression(fit_intercept=False), exact(fit_intercept=False)
-    assert objective(ours.fit(x, y), x, y) <= objective(theirs.fit(x, y), x, y) * (1 + 1e-8)
+    for shape, mean in [((3000, 270, 2), 3000), ((100, 4, 2), 1e6), ((100, 4, 3), 1e7)]:
+        x, y = noisy(*shape)
+        x += mean
+        ours = LogisticRegression(fit_intercept=False).fit(x, y)
+        with warnings.catch_warnings(action="ignore"):
+            theirs = exact(fit_intercept=False).fit(x, y)
+        assert objective(ours, x, y) <= objective(theirs, x, y) * (1 + 1e-8)
+
+
+def test_an_l1_penalty_is_minimised_with_large_means_and_no_intercept(two):
+    x, y = noisy(60, 4, 3)
+    model = LogisticRegression(l1_ratio=1, fit_intercept=False)
+    # The minimum tends to a limit as the means grow.
+    found = [objective(model.fit(x + mean, y), x + mean, y) for mean in (1e3, 1e4, 1e6)]
+    assert_allclose(found, found[0], rtol=1e-4)
+    assert found[0] < 0.95 * len(y) * np.log(3)
 
 
 def test_huge_means_and_constant_columns_change_no_coefficient(two):
@@ -158,6 +171,8 @@ def test_too_few_iterations_warn_and_a_warm_start_goes_on(two):
     # A start that is worse than none is passed over.
     model.coef_ *= -1000
     assert_allclose(model.fit(*WINE).coef_, cold.coef_, atol=1e-6)
+    with pytest.raises(InputError, match="warm start is for other classes than the 2 in y"):
+        model.fit(WINE[0], WINE[1] % 2)
 
 
 def test_the_deprecated_penalty_keeps_its_meaning(one):

@@ -20,7 +20,7 @@ use alchemist_sdk::{Buffer, Error, Job, Result};
 
 use self::memory::Memory;
 pub use self::penalty::Penalty;
-use self::quadratic::{DAMPING, Quadratic};
+use self::quadratic::Quadratic;
 
 /// The share of the predicted decrease that a step must achieve.
 const SUFFICIENT: f64 = 1e-4;
@@ -47,6 +47,11 @@ pub struct Plan {
     pub tolerance: f64,
     /// The iterations before Newton's method takes over.
     pub quasi_newton: usize,
+    /// The Hessian's diagonal grows by this much of itself. Where there is no curvature, a step is
+    /// then rounding error over this.
+    pub damping: f64,
+    /// What multiplies the objective's rounding error. Newton's method asks for no smaller gain.
+    pub cancellation: f64,
     /// The steps that L-BFGS remembers.
     pub memory: usize,
 }
@@ -113,16 +118,17 @@ pub fn minimise<'j>(
             break is_flat;
         }
         let decrease = match is_newton {
-            true => descent.aim_by_newton()?,
+            true => descent.aim_by_newton(plan.damping)?,
             false => descent.aim_by_memory(&memory),
         };
         let relative = decrease / descent.point.value.max(LEAST_OBJECTIVE * history[0]);
-        let goal = plan.tolerance.powi(2).clamp(HIDDEN, 0.5);
+        let hidden = HIDDEN * if is_newton { plan.cancellation } else { 1.0 };
+        let goal = plan.tolerance.powi(2).clamp(hidden, 0.5);
         let is_last = decrease <= 0.0 || relative <= HIDDEN || (is_flat && relative <= goal);
         progress = progress.max((relative.ln() / goal.ln()).min(1.0));
         job.progress(progress);
         if !descent.search(decrease, is_newton, &mut other)? {
-            break is_last || is_flat;
+            break is_last || is_flat || relative <= hidden;
         }
         if !is_newton && !is_last {
             memory.remember(&descent.point, &other)?;
@@ -178,7 +184,7 @@ impl<'j> Descent<'_, 'j> {
     }
 
     /// Collective. As `aim_by_memory`.
-    fn aim_by_newton(&mut self) -> Result<f64> {
+    fn aim_by_newton(&mut self, damping: f64) -> Result<f64> {
         let (job, penalty, point) = (self.job, self.penalty, &self.point);
         let (mut hessian, flops) = (
             self.loss.hessian(&point.theta)?,
@@ -186,7 +192,7 @@ impl<'j> Descent<'_, 'j> {
         );
         job.note("Newton's method", flops);
         // Far from the minimum the curvature may underflow.
-        let least = (DAMPING * self.steepness()).max(f64::MIN_POSITIVE);
+        let least = (damping * self.steepness()).max(f64::MIN_POSITIVE);
         let diagonal = hessian.view_mut().into_diag().into_iter();
         for (curvature, strength) in diagonal.zip(penalty.quadratic.iter().cycle()) {
             *curvature = (*curvature + strength).max(least);
@@ -196,6 +202,7 @@ impl<'j> Descent<'_, 'j> {
         threads::alone(job, flops, || {
             let model = Quadratic {
                 hessian: hessian.view(),
+                damping,
                 gradient: Array1::from(point.gradient.to_vec()),
                 theta: target,
             };

@@ -4,6 +4,8 @@
 //! crawls where columns are correlated. So each round ends with a Newton step in the others, which
 //! is exact once their signs are right.
 
+use std::iter;
+
 use alchemist_dense::matrix::Matrix;
 use alchemist_dense::native::blas::{self, Half};
 use alchemist_dense::native::lapack;
@@ -18,14 +20,15 @@ const SWEEPS: usize = 8;
 const MOST_ROUNDS: usize = 100;
 /// Halvings of a Newton step, before it is taken only as far as the first kink.
 const HALVINGS: i32 = 6;
-/// The diagonal grows by this much of itself. Where it has no curvature, a step is then rounding
-/// error over this, and so still small.
-pub const DAMPING: f64 = 1e-11;
+/// What multiplies the damping when Cholesky's method fails, or its step gains nothing.
+const MORE_DAMPING: f64 = 32.0;
 
 /// ½ dᵀHd + gᵀd, where d is the way from where `theta` began.
 pub struct Quadratic<'a> {
     /// Symmetric, with a positive diagonal.
     pub hessian: ArrayView2<'a, f64>,
+    /// As in `Plan`.
+    pub damping: f64,
     /// At `theta`.
     pub gradient: Array1<f64>,
     pub theta: &'a mut [f64],
@@ -36,17 +39,22 @@ impl Quadratic<'_> {
     pub fn minimise(mut self, job: &Job, penalty: &Penalty) -> Result<()> {
         let kinks: Vec<Kink> = penalty.kinks().take(self.theta.len()).collect();
         if penalty.is_smooth() {
-            return self.newton_step(job, &kinks).map(drop);
+            while self.damping < 1.0 && self.newton_step(job, &kinks)?.0 == 0.0 {
+                self.damping *= MORE_DAMPING;
+            }
+            return Ok(());
         }
-        let mut total = 0.0;
+        let (mut total, mut was_cut) = (0.0, false);
         for _ in 0..MOST_ROUNDS {
             job.check_cancelled()?;
-            let swept: f64 = (0..SWEEPS).map(|_| self.sweep(&kinks)).sum();
-            let gain = swept + self.newton_step(job, &kinks)?;
+            let swept: f64 = (0..SWEEPS).map(|_| self.sweep(&kinks, was_cut)).sum();
+            let (stepped, is_cut) = self.newton_step(job, &kinks)?;
+            let (gain, is_whole) = (swept + stepped, !(was_cut || is_cut));
+            was_cut = is_cut;
             total += gain;
             let sizes = self.theta.iter().zip(self.hessian.diag());
             let size: f64 = sizes.map(|(x, curvature)| curvature * x * x).sum();
-            if gain <= 16.0 * f64::EPSILON * (total + 16.0 * f64::EPSILON * size) {
+            if is_whole && gain <= 16.0 * f64::EPSILON * (total + 16.0 * f64::EPSILON * size) {
                 break;
             }
         }
@@ -54,10 +62,15 @@ impl Quadratic<'_> {
     }
 
     /// Minimises along each coordinate in turn. Gives a lower bound on the gain.
-    fn sweep(&mut self, kinks: &[Kink]) -> f64 {
+    ///
+    /// After a step that `was_cut`, freeing a coordinate would cut the next at the same kink.
+    fn sweep(&mut self, kinks: &[Kink], was_cut: bool) -> f64 {
         let mut gain = 0.0;
         for (j, kink) in kinks.iter().enumerate() {
             let (x, curvature) = (self.theta[j], self.hessian[(j, j)]);
+            if was_cut && kink.holds(x) {
+                continue;
+            }
             self.theta[j] = kink.minimiser(x, self.gradient[j], curvature);
             let step = self.theta[j] - x;
             if step != 0.0 {
@@ -68,8 +81,9 @@ impl Quadratic<'_> {
         gain
     }
 
-    /// Moves the coordinates that no kink holds, none of them across one. Gives the gain.
-    fn newton_step(&mut self, job: &Job, kinks: &[Kink]) -> Result<f64> {
+    /// Moves the coordinates that no kink holds, none of them across one. Gives the gain, and
+    /// whether the first kink cut the step short.
+    fn newton_step(&mut self, job: &Job, kinks: &[Kink]) -> Result<(f64, bool)> {
         let is_free = |&j: &usize| !kinks[j].holds(self.theta[j]);
         let free: Vec<usize> = (0..kinks.len()).filter(is_free).collect();
         let slope = |&j: &usize| kinks[j].steepest(self.theta[j], self.gradient[j]);
@@ -93,23 +107,24 @@ impl Quadratic<'_> {
             if gain > 0.0 {
                 aview_mut1(self.theta).scaled_add(1.0, &step);
                 self.gradient += &change;
-                return Ok(gain);
+                return Ok((gain, length == first && first < 1.0));
             }
         }
-        Ok(0.0)
+        Ok((0.0, false))
     }
 
     /// −H⁻¹ `slopes`, in the `free` coordinates.
     fn direction(&self, job: &Job, free: &[usize], slopes: &[f64]) -> Result<Array1<f64>> {
         let mut direction = -&aview1(slopes);
         let mut factor = Matrix::zeros(job, (free.len(), free.len()))?;
-        for damping in [DAMPING, 1e-8, 1e-5, 1e-2] {
-            for (column, &j) in factor.values.chunks_mut(free.len().max(1)).zip(free) {
+        let dampings = iter::successors(Some(self.damping), |last| Some(last * MORE_DAMPING));
+        for damping in dampings.take_while(|&damping| damping < 1.0 && !free.is_empty()) {
+            for (column, &j) in factor.values.chunks_mut(free.len()).zip(free) {
                 let source = self.hessian.column(j);
                 (column.iter_mut().zip(free)).for_each(|(to, &i)| *to = source[i]);
             }
             (factor.view_mut().diag_mut()).mapv_inplace(|x| x * (1.0 + damping));
-            if !free.is_empty() && lapack::cholesky(factor.view_mut())? {
+            if lapack::cholesky(factor.view_mut())? {
                 let mut side = direction.view_mut().insert_axis(Axis(1));
                 blas::solve_triangle(factor.view().t(), Half::Lower, side.view_mut())?;
                 blas::solve_triangle(factor.view(), Half::Upper, side)?;

@@ -96,7 +96,8 @@ impl<'a, 'j> Design<'a, 'j> {
             true => spread,
             false => spread.hypot(mean),
         };
-        if self.length[j] > 0.0 {
+        // A second constant column only repeats the first.
+        if self.length[j] > 0.0 && (spread > 0.0 || self.leanings[0].is_finite()) {
             let (leaning, [most, next]) = (self.length[j] / spread, self.leanings);
             self.leanings = [most.max(leaning), next.max(most.min(leaning))];
         }

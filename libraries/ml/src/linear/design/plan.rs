@@ -20,6 +20,10 @@ const MOST_PASSES: f64 = 100.0;
 const NEWTON_STEPS: f64 = 4.0;
 /// Columns that lean more than this would stall L-BFGS.
 const MOST_LEANING: f64 = 32.0;
+/// Rounding error over this is still a small step.
+const DAMPING: f64 = 1e-11;
+/// But it may be only so much of the curvature along the deviations of columns that lean.
+const MOST_DAMPED: f64 = 1e-3;
 /// L-BFGS remembers as many steps as take a tenth of the table's memory, within these bounds.
 const MEMORY: (usize, usize) = (6, 40);
 
@@ -57,10 +61,19 @@ impl Design<'_, '_> {
         let room = (table.entries() / 10 / self.job.ranks()).max(1 << 20);
         // A slope along the deviations of columns that lean is that much smaller than it should be.
         let leaning = self.leanings[1].min(f64::EPSILON.sqrt().recip());
+        // Beyond that bound a Hessian has lost them, so its step is no sign of the end.
+        let cancellation = if leaning == self.leanings[1] {
+            leaning
+        } else {
+            1.0
+        };
+        let tolerance = self.request.tolerance.unwrap_or(defaults.1) / leaning;
         Ok(Plan {
             most_iterations,
-            tolerance: self.request.tolerance.unwrap_or(defaults.1) / leaning,
+            tolerance: tolerance.max(4.0 * f64::EPSILON * cancellation),
             quasi_newton,
+            damping: (MOST_DAMPED / leaning.powi(2)).clamp(2.0 * f64::EPSILON, DAMPING),
+            cancellation,
             memory: (room / (2 * size)).clamp(MEMORY.0, MEMORY.1),
         })
     }

@@ -122,7 +122,14 @@ fn start<'j>(loss: &Logistic<'_, 'j>) -> Result<Buffer<'j, f64>> {
     let (job, width, n) = (design.job, design.width(), design.width() - 1);
     let mut theta = job.buffer(count * width)?;
     let features = design.table.features;
-    if let Some(given) = input::small(job, "start", &[count, features + 1])? {
+    if let Some(given) = job.argument::<Option<Array>>("start")? {
+        if given.info().rows != count {
+            return Err(Error::input(format!(
+                "the warm start is for other classes than the {} in y; fit without it",
+                shares.len()
+            )));
+        }
+        let given = input::whole(&given, "start", &[count, features + 1])?;
         let mut coefficients = job.buffer(n)?;
         for (theta, raw) in theta.chunks_mut(width).zip(given.chunks(features + 1)) {
             let places = (0..features).filter_map(|at| Some((design.table.column(at)?, raw[at])));
