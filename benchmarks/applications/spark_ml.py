@@ -16,6 +16,7 @@ from pyarrow import parquet
 from pyspark.ml import classification, clustering, feature, regression
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import spark_partition_id
 
 import alchemist
 from alchemist.spark import ml
@@ -89,9 +90,12 @@ def cached(spark: SparkSession, x: Matrix, y: Matrix, folder: Path) -> DataFrame
         lists = pa.FixedSizeListArray.from_arrays(rows.ravel(), x.shape[1])
         table = pa.table({"x": lists, "y": labels, "sign": (labels > 0).astype(float)})
         parquet.write_table(table, folder / f"{number}", compression="none", use_dictionary=False)
-    frame = spark.read.parquet(str(folder)).coalesce(processes.cores())
+    # A file is one row group, so splitting it would give empty partitions.
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "1t")
+    frame = spark.read.parquet(str(folder))
     frame = frame.select(array_to_vector(frame.x).alias("features"), "y", "sign").cache()
-    frame.count()
+    if frame.groupBy(spark_partition_id()).count().count() != processes.cores():
+        raise RuntimeError("the rows are not in one partition for each core")
     return frame
 
 
@@ -128,6 +132,8 @@ def main(rows: int) -> None:
                 call.seconds for call in ac.profile() if call.name.startswith("ml.")
             ][-1]
             peers = {way.get("solver", ""): race.peer(**race.params, **way) for way in race.solvers}
+            for peer in peers.values():
+                peer.fit(small)
             trials = {solver: seconds_to_fit(peer, small) for solver, peer in peers.items()}
             for solver, peer in peers.items():
                 if race.is_long and trials[solver] > min(trials.values()):
