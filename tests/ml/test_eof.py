@@ -29,11 +29,10 @@ def test_the_pacific_winters_have_the_known_modes(ac, shared_data):
 def test_the_ocean_model_has_the_known_modes(ac, shared_data):
     with netCDF4.Dataset(shared_data / "netcdf" / "tos_O1_2001-2002.nc") as file:
         tos = file["tos"][:]
-    # The file holds float32, which has not quite the seven digits.
-    for dtype, tol in [(np.float64, 5e-8), (np.float32, 8 * np.finfo(np.float32).eps)]:
+    for dtype in [np.float64, np.float32]:
         model = EOF(3).fit(ac.send(tos.astype(dtype), nulls="nan"))
         ratios = model.explained_variance_ratio_
-        assert_allclose(ratios, [0.8697052, 0.0412210, 0.0249924], rtol=0, atol=tol)
+        assert_allclose(ratios, [0.8697052, 0.0412210, 0.0249924], rtol=0, atol=5e-8)
     assert np.isfinite(model.components_[0]).sum() == 21_090
 
 

@@ -32,6 +32,7 @@ class EOF(Projection):
     components_ : (n_components, ...) ndarray
         The maps, of the weighted anomalies. They are orthonormal over the cells that have values.
     explained_variance_, explained_variance_ratio_, singular_values_ : (n_components,) ndarray
+        The ratios are float64 for any field, since float32 would round their seventh decimal.
     mean_ : (...) ndarray
     n_features_in_ : int
         The number of cells.
@@ -82,6 +83,7 @@ class EOF(Projection):
         weights = self._cell_weights(cells)
         found = _base.run("eof", x=X, k=k, weights=weights)
         self._keep(found)
+        self.explained_variance_ratio_ = found["variance_ratio"].to_numpy()
         self.mean_ = self._fetched(found["mean"]).reshape(cells)
         is_missing = np.isnan(self.mean_).ravel()
         self._weights = np.where(is_missing, 0, 1 if weights is None else weights)

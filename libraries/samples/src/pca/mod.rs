@@ -5,13 +5,14 @@
 
 mod gram;
 mod keep;
+mod measure;
 mod singular;
 
 use alchemist_dense::krylov::{Random, Space, orthogonal};
 use alchemist_dense::native::Scalar;
 use alchemist_dense::operand::unit_scale;
 use alchemist_dense::svd;
-use alchemist_sdk::{Array, ArrayMut, Buffer, Real, Result};
+use alchemist_sdk::{Array, ArrayMut, Buffer, Dtype, Real, Result};
 
 pub use self::keep::Keep;
 use crate::{Deviations, Extremes, Samples};
@@ -80,7 +81,9 @@ impl<'j, T: Scalar> Principal<'j, T> {
         drop(extremes);
         let units = Units::of(samples, &deviations, request.column_weights)?;
         let terms = gram.map(|gram| gram::terms(samples.job(), gram, &units, request));
-        let (values, mut vectors) = match terms.transpose()?.flatten() {
+        let terms = terms.transpose()?.flatten();
+        let is_rough = terms.is_none() && T::DTYPE == Dtype::Float32;
+        let (mut values, mut vectors) = match terms {
             Some(terms) => terms,
             None => singular::terms(samples, &deviations, &units, request)?,
         };
@@ -90,8 +93,12 @@ impl<'j, T: Scalar> Principal<'j, T> {
         {
             vectors = off_missing_columns(vectors, &deviations.weight)?;
         }
+        let components = svd::as_rows(vectors, values.len())?;
+        if is_rough {
+            values = measure::values(samples, deviations.rule(), &units.factors, &components)?;
+        }
         Ok(Self {
-            components: svd::as_rows(vectors, values.len())?,
+            components,
             deviations,
             values,
             units,
