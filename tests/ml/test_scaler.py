@@ -74,3 +74,21 @@ def test_sparse_data_is_not_centred(one):
     for attempt in [StandardScaler().fit, StandardScaler().fit(WINE).transform]:
         with pytest.raises(alchemist.InputError, match="with_mean=False"):
             attempt(X)
+
+
+@pytest.mark.parametrize("store", [np.array, scipy.sparse.csr_array])
+def test_without_a_copy_the_input_is_overwritten(one, store):
+    def dense(X):
+        return scipy.sparse.csr_array(X).toarray()
+
+    X, expected = store(WINE), WINE / WINE.std(axis=0)
+    scaler = StandardScaler(copy=False, with_mean=False)
+    assert scaler.fit_transform(X) is X
+    assert_allclose(dense(scaler.inverse_transform(X, copy=True)), WINE)
+    assert_allclose(dense(X), expected)
+    assert scaler.inverse_transform(X) is X
+    assert_allclose(dense(X), WINE)
+    assert scaler.set_params(copy=True).transform(X, copy=False) is X
+    assert_allclose(dense(X), expected)
+    counts = store(DIGITS.astype(int))
+    assert StandardScaler(copy=False, with_mean=False).fit_transform(counts) is not counts

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,7 +25,7 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, _base.Estimator):  
     Parameters
     ----------
     copy : bool, default True
-        False allows X to be overwritten. The result is a new array all the same.
+        If False, a writable NumPy array or CSR matrix of floats is overwritten with its result.
     with_mean : bool, default True
         Whether to centre. It must be False for sparse input, which stays sparse.
     with_std : bool, default True
@@ -54,25 +55,26 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, _base.Estimator):  
 
     def fit_transform(self, X: object, y: object = None, sample_weight: object = None) -> Any:
         """Fit to X and return it standardised. X is sent once."""
-        X = self._features(X, reset=True)
-        sent = _base.sent(X, sample_weight)
-        return _base.like(X, self._measure(sent, sample_weight, None)._applied(sent, False))
+        checked = self._features(X, reset=True)
+        sent = _base.sent(checked, sample_weight)
+        y = self._measure(sent, sample_weight, None)._applied(sent, False)
+        return self._delivered(_base.like(checked, y), X, None)
 
     def transform(self, X: object, copy: bool | None = None) -> Any:
-        """Return X standardised. `copy` is as the estimator's."""
-        X = self._features(X, reset=False)
-        return _base.like(X, self._applied(X, False))
+        """Return X standardised. `copy`, if given, takes the place of the estimator's."""
+        checked = self._features(X, reset=False)
+        return self._delivered(_base.like(checked, self._applied(checked, False)), X, copy)
 
     def inverse_transform(self, X: object, copy: bool | None = None) -> Any:
         """Return a standardised X in its original units."""
         check_is_fitted(self)
-        X = _base.matrix(X, self)
-        if X.shape[1] != self.n_features_in_:
+        checked = _base.matrix(X, self)
+        if checked.shape[1] != self.n_features_in_:
             raise InputError(
-                f"X has {X.shape[1]} features, but StandardScaler is expecting "
+                f"X has {checked.shape[1]} features, but StandardScaler is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return _base.like(X, self._applied(X, True))
+        return self._delivered(_base.like(checked, self._applied(checked, True)), X, copy)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -82,7 +84,7 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, _base.Estimator):  
 
     def _measure(self, X: Matrix, sample_weight: object, earlier: NDArray[Any] | None) -> Self:
         _parameters.flag(self, "copy", "with_mean", "with_std")
-        if self.with_mean and (X.is_sparse if isinstance(X, Array) else hasattr(X, "nnz")):
+        if self.with_mean and (X.is_sparse if isinstance(X, Array) else issparse(X)):
             raise InputError(
                 "cannot centre a sparse matrix, which would make it dense; pass with_mean=False"
             )
@@ -98,6 +100,19 @@ class StandardScaler(OneToOneFeatureMixin, TransformerMixin, _base.Estimator):  
             self.var_ = std**2 if self.with_std else None
         self.scale_ = np.where(std <= _ROUNDING * abs(mean), 1.0, std) if self.with_std else None
         return self
+
+    def _delivered(self, y: Matrix, X: Matrix, copy: bool | None) -> Matrix:
+        """The result `y`, in the place of X if no copy is wanted and X can hold it."""
+        if self.copy if copy is None else copy:
+            return y
+        if type(X) is np.ndarray and X.dtype == y.dtype and X.flags.writeable:
+            X[...] = y
+            return X
+        is_csr = issparse(X) and X.format == "csr" and X.dtype == y.dtype
+        if is_csr and X.data.flags.writeable:
+            X.data, X.indices, X.indptr = y.data, y.indices, y.indptr
+            return X
+        return y
 
     def _applied(self, X: Matrix, inverse: bool) -> Array:
         centre = self.mean_ if self.with_mean else None
