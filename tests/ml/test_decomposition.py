@@ -157,3 +157,25 @@ def test_the_variance_along_a_huge_mean_does_not_cancel(two):
     X = np.round(DIABETES * 1024)
     model = TruncatedSVD(2).fit(X + 2.0**32)
     assert_allclose(model.explained_variance_, (X @ model.components_.T).var(axis=0), rtol=1e-10)
+
+
+@pytest.mark.parametrize("store", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize("shape", [(20, 3000), (400, 30)])
+def test_the_variances_of_float32_have_all_its_digits(two, store, shape):
+    random = np.random.default_rng(0)
+    X = (random.normal(size=shape) * (random.random(shape) < 0.4)).astype(np.float32)
+    X[:, 0] += 1e5
+    X[:, 1] = 1e30
+    exact = np.delete(X, 1, axis=1).astype(float)
+    squares = np.linalg.svd(exact - exact.mean(axis=0), compute_uv=False) ** 2
+    model = PCA(5, svd_solver="full").fit(store(X))
+    rounding = 0.51 * np.finfo(np.float32).eps
+    assert_allclose(model.explained_variance_, squares[:5] / (len(X) - 1), rtol=rounding)
+    assert_allclose(model.explained_variance_ratio_, squares[:5] / squares.sum(), rtol=rounding)
+
+
+def test_arpack_keeps_all_but_one_by_default(one):
+    X = np.random.default_rng(0).normal(size=(30, 6))
+    ours, peer = (kind(svd_solver="arpack").fit(X) for kind in (PCA, decomposition.PCA))
+    assert ours.n_components_ == peer.n_components_
+    assert_allclose(ours.noise_variance_, peer.noise_variance_)

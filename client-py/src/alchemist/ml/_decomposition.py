@@ -85,7 +85,7 @@ class PCA(Projection):
     ----------
     n_components : int, float or "mle", optional
         How many to keep; or, below 1, the part of the variance that they must exceed; or Minka's
-        estimate. The default is all.
+        estimate. The default is all, or with "arpack" all but one.
     copy : bool, default True
         False allows X to be overwritten, which is never needed: it is centred as it is read.
     whiten : bool, default False
@@ -176,6 +176,8 @@ class PCA(Projection):
 
     def _how_many(self, shape: tuple[int, int]) -> dict[str, object]:
         match self.n_components:
+            case None if self.svd_solver == "arpack":
+                return {"k": min(shape) - 1}
             case None:
                 return {}
             case str("mle"):
