@@ -1,7 +1,7 @@
 package alchemist.internal.transfer
 
 import java.nio.{ByteBuffer, ByteOrder}
-import java.util.concurrent.ArrayBlockingQueue
+import java.util.concurrent.ConcurrentLinkedQueue
 
 /** This process's transfer buffers: one for each transfer under way, kept for the next. */
 private[transfer] object Buffers {
@@ -12,7 +12,8 @@ private[transfer] object Buffers {
    */
   val BlockBytes: Int = (4 << 20) - 4096
 
-  private val spare = new ArrayBlockingQueue[ByteBuffer](Runtime.getRuntime.availableProcessors)
+  // None is dropped: tasks may outnumber the cores, and its memory would wait for a collection.
+  private val spare = new ConcurrentLinkedQueue[ByteBuffer]
 
   def borrow[T](work: ByteBuffer => T): T = {
     val buffer = Option(spare.poll()).getOrElse(ByteBuffer.allocateDirect(BlockBytes))
