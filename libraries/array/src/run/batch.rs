@@ -93,7 +93,10 @@ impl Batches {
         }
         let list = match is_tight || remote > limits.batch {
             true => {
-                let point_bytes = if is_tight { point_bytes } else { 0 };
+                let (share, point_bytes) = match is_tight {
+                    true => (bands(share, limits, graph, code), point_bytes),
+                    false => (share, 0),
+                };
                 cut(share, limits.batch, |area| {
                     weight(loads, &far, point_bytes, area)
                 })
@@ -115,6 +118,25 @@ impl Batches {
 
 pub fn points(area: &[Range<usize>]) -> usize {
     area.iter().map(Range::len).product()
+}
+
+/// Cuts areas along the rows. A batch pins whole rows of its stores, however little of each it
+/// writes, and may reach from one band into the next.
+fn bands(share: Vec<Area>, limits: Limits, graph: &Graph, code: &Code) -> Vec<Area> {
+    let steps = code.stores.iter().map(|&(id, _)| &graph[id]);
+    let row_bytes = steps.map(|step| step.size() / step.rows() * step.dtype.bytes());
+    let Some(height) = (limits.room / 4).checked_div(row_bytes.sum()) else {
+        return share;
+    };
+    let (height, mut bands) = (height.max(1), Vec::new());
+    for area in share {
+        for start in area[0].clone().step_by(height) {
+            let mut band = area.clone();
+            band[0] = start..area[0].end.min(start.saturating_add(height));
+            bands.push(band);
+        }
+    }
+    bands
 }
 
 /// The bytes of the `far` loads of an area, and of its stores. Counting also what is local keeps
