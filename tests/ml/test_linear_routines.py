@@ -96,6 +96,7 @@ def test_logistic_regression_minimises_sparks_objective(two):
 
 
 @pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
+@pytest.mark.all_cores
 def test_spilled_rows_are_fitted_on_threads(small, is_sparse):
     random = np.random.default_rng(0)
     x, weights = random.standard_normal((120_000, 20)), np.arange(120_000) % 3

@@ -32,6 +32,7 @@ def blobs(m, n):
 @pytest.mark.parametrize(
     "is_sparse", [False, pytest.param(True, marks=pytest.mark.large)], ids=["dense", "sparse"]
 )
+@pytest.mark.all_cores
 def test_each_model_fits_and_transforms_spilled_samples(small, is_sparse):
     X = blobs(70_000 if is_sparse else 56_000, 40)
     X[abs(X) < 1] = 0
