@@ -186,4 +186,4 @@ def test_only_alchemist_ml_needs_scikit_learn():
         [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
     )
     assert ran.stdout == "imported\n"
-    assert "needs scikit-learn; install it with pip install 'alchemist-mpi[ml]'" in ran.stderr
+    assert "needs scikit-learn; install it with pip install scikit-learn" in ran.stderr

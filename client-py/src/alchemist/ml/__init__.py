@@ -9,7 +9,7 @@ import importlib.util
 
 if importlib.util.find_spec("sklearn") is None:
     raise ModuleNotFoundError(
-        "alchemist.ml needs scikit-learn; install it with pip install 'alchemist-mpi[ml]'",
+        "alchemist.ml needs scikit-learn; install it with pip install scikit-learn",
         name="sklearn",
     )
 
