@@ -93,6 +93,7 @@ def eigh_error(a: Matrix, values: Matrix, vectors: Matrix) -> float:
 
 
 SQUARE = (4000, 4000)
+MAIN_JOBS = ("product", "qr", "svd")
 PROBLEMS = {
     "product": Problem(SQUARE, lambda m, n: [normal(m, n), normal(n, n, seed=1)], product_error),
     "qr": Problem((500_000, 200), lambda m, n: [normal(m, n)], qr_error),

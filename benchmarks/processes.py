@@ -76,6 +76,13 @@ def server(ranks: int, *flags: str, supervised: bool = False) -> Iterator[Path]:
             mpirun.wait()
 
 
+@contextlib.contextmanager
+def context(*flags: str, ranks: int | None = None) -> Iterator[alchemist.Context]:
+    """A context on a new server, by default of one rank a core."""
+    with server(ranks or cores(), *flags) as file, alchemist.connect(file) as ac:
+        yield ac
+
+
 def spark_submit(
     program: str | Path,
     arguments: Sequence[object],

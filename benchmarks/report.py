@@ -6,6 +6,10 @@ from typing import Any, Literal
 
 # The largest relative residual of a correct result.
 TOLERANCE = 1e-12
+# A peer counts with half the digits, which is all that PROPACK promises.
+PEER_TOLERANCE = 1e-8
+# The bytes a worker that a peak of memory may have beyond its share of the arrays.
+WORKER_ALLOWANCE = 64_000_000
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,12 @@ RUNS = 3
 ENOUGH_SECONDS = 8.0
 
 
+def timed(work: Callable[..., Output], *arguments: object) -> tuple[float, Output]:
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
 def best_of(
     prepare: Callable[[], Input],
     work: Callable[[Input], Output],
@@ -25,9 +31,8 @@ def best_of(
     while True:
         fresh = prepare()
         slowest(0)
-        start = time.perf_counter()
-        result = work(fresh)
-        times.append(slowest(time.perf_counter() - start))
+        seconds, result = timed(work, fresh)
+        times.append(slowest(seconds))
         if len(times) == RUNS or sum(times) > ENOUGH_SECONDS:
             return min(times), result
         del fresh, result

@@ -3,7 +3,6 @@
 import json
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,10 +19,9 @@ from pyspark.sql.functions import spark_partition_id
 
 import alchemist
 from alchemist.spark import ml
-from benchmarks import processes
-from benchmarks.cases import models
+from benchmarks import models, processes
 from benchmarks.problems import Matrix
-from benchmarks.timing import best_of
+from benchmarks.timing import best_of, timed
 
 # The JIT compiler warms up on this part of the rows.
 WARM_UP_DIVISOR = 10
@@ -99,12 +97,6 @@ def cached(spark: SparkSession, x: Matrix, y: Matrix, folder: Path) -> DataFrame
     return frame
 
 
-def seconds_to_fit(estimator: Any, frame: DataFrame) -> float:
-    start = time.perf_counter()
-    estimator.fit(frame)
-    return time.perf_counter() - start
-
-
 def main(rows: int) -> None:
     spark: Any = SparkSession.builder.appName("Alchemist benchmark").getOrCreate()
     programs = spark._jvm.alchemist.programs
@@ -115,7 +107,7 @@ def main(rows: int) -> None:
         small = cached(spark, x[:few], y[:few], Path(folder, "small"))
         frame = cached(spark, x, y, Path(folder, "all"))
 
-        def timed(name: str, race: Race, estimator: Any) -> dict[str, float]:
+        def fit(name: str, race: Race, estimator: Any) -> dict[str, float]:
             seconds, model = best_of(programs.Heap.reset, lambda _: estimator.fit(frame))
             problem = models.MODELS[name]
             fitted = SimpleNamespace(**race.fitted(model))
@@ -127,19 +119,19 @@ def main(rows: int) -> None:
         for name, race in races(rows).items():
             ours = race.ours(**race.params)
             ours.fit(small)
-            figures[name] = {"alchemist": timed(name, race, ours), "spark": {}, "dropped": {}}
+            figures[name] = {"alchemist": fit(name, race, ours), "spark": {}, "dropped": {}}
             figures[name]["alchemist"]["routine"] = [
                 call.seconds for call in ac.profile() if call.name.startswith("ml.")
             ][-1]
             peers = {way.get("solver", ""): race.peer(**race.params, **way) for way in race.solvers}
             for peer in peers.values():
                 peer.fit(small)
-            trials = {solver: seconds_to_fit(peer, small) for solver, peer in peers.items()}
+            trials = {solver: timed(peer.fit, small)[0] for solver, peer in peers.items()}
             for solver, peer in peers.items():
                 if race.is_long and trials[solver] > min(trials.values()):
                     figures[name]["dropped"][solver] = trials[solver] / min(trials.values())
                 else:
-                    figures[name]["spark"][solver] = timed(name, race, peer)
+                    figures[name]["spark"][solver] = fit(name, race, peer)
     print(json.dumps(figures))
     spark.stop()
 

@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
-import alchemist
 import alchemist.array as xp
 from benchmarks import processes
 from benchmarks.expressions import PROGRAMS, Program, Values
 from benchmarks.peers.arrays import Way
-from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
+from benchmarks.report import TOLERANCE, WORKER_ALLOWANCE, Benchmark, Report, Target, megabytes
 from benchmarks.timing import best_of
 
 PEERS = ("NumPy", "numexpr", "Dask", "Numba")
-# Peak memory may be this much more than the inputs and outputs, and then this many bytes a worker.
-MEMORY_FACTOR, WORKER_ALLOWANCE = 1.1, 64_000_000
+# Peak memory may be this many times the inputs and outputs.
+MEMORY_FACTOR = 1.1
 WARM_UP_DIVISOR = 100
 COPIED_ELEMENTS = 50_000_000
 
@@ -43,7 +42,7 @@ def bandwidth(divisor: int) -> float:
     return float(sources.nbytes + targets.nbytes) / seconds
 
 
-def timed(way: Way, program: Program, inputs: Sequence[Any]) -> tuple[float, Sequence[Any]]:
+def time_program(way: Way, program: Program, inputs: Sequence[Any]) -> tuple[float, Sequence[Any]]:
     way.run(*map(way.load, program.inputs(program.size // WARM_UP_DIVISOR)))
     return best_of(lambda: [way.load(given) for given in inputs], lambda loaded: way.run(*loaded))
 
@@ -58,7 +57,7 @@ def agrees(outputs: Sequence[Any], expected: Sequence[Any]) -> bool:
 
 def on_server(program: Program, inputs: Sequence[Any]) -> tuple[dict[str, Any], Sequence[Any]]:
     """Our figures, and NumPy's result on the same numbers. A fresh server has no earlier peak."""
-    with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
+    with processes.context() as ac:
         idle = sum(processes.resident(ac, "VmRSS"))
 
         def run(*sent: Any) -> Sequence[Any]:
@@ -67,7 +66,7 @@ def on_server(program: Program, inputs: Sequence[Any]) -> tuple[dict[str, Any], 
             return outputs
 
         way = Way("as written", run, lambda x: ac.send(x) if isinstance(x, np.ndarray) else x)
-        seconds, outputs = timed(way, program, inputs)
+        seconds, outputs = time_program(way, program, inputs)
         peak = sum(processes.resident(ac)) - idle
         expected = program.run(np, FetchedDraws(), *map(copy.copy, inputs))
         figures = {"seconds": seconds, "correct": agrees(outputs, expected), "peak": peak}
@@ -85,7 +84,7 @@ def compare(name: str, size: int) -> dict[str, dict[str, Any]]:
     for peer in PEERS:
         module = importlib.import_module(f"benchmarks.peers.arrays.on_{peer.lower()}")
         for way in module.WAYS.get(name, []):
-            seconds, outputs = timed(way, program, inputs)
+            seconds, outputs = time_program(way, program, inputs)
             if program.is_likely:
                 correct = program.is_likely(size, np.asarray(outputs[0]))
             else:

@@ -7,17 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-import alchemist
 from benchmarks import on_server, processes
 from benchmarks.peers import launch
 from benchmarks.problems import PROBLEMS
-from benchmarks.report import TOLERANCE, Benchmark, Report, Target
+from benchmarks.report import PEER_TOLERANCE, TOLERANCE, Benchmark, Report, Target
 
 # From our time, and each peer's best among its accurate ways.
 Goal = Callable[[float, dict[str, float]], Target]
-
-# We are held to TOLERANCE. A peer counts with half the digits, which is all that PROPACK promises.
-PEER_TOLERANCE = 1e-8
 
 EVERY_PEER = ("scipy", "dask", "heat", "scalapack")
 
@@ -39,7 +35,7 @@ def within(peer: str, target: float) -> Goal:
 def compare(name: str, peers: Sequence[str], goals: Sequence[Goal], divisor: int) -> Report:
     problem = PROBLEMS[name]
     inputs = problem.inputs(*problem.reduced(divisor))
-    with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
+    with processes.context() as ac:
         ours = on_server.solve(ac, name, inputs)
     with tempfile.TemporaryDirectory() as folder:
         for number, a in enumerate(inputs):

@@ -3,9 +3,6 @@
 import contextlib
 import functools
 import gzip
-import itertools
-import mmap
-import multiprocessing
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -20,52 +17,18 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+import scipy.io
+import scipy.sparse
 from scipy.sparse.linalg import svds
 
 import alchemist
 from benchmarks import processes
+from benchmarks.peers.readers import h5py_in_processes, h5py_whole, numpy_in_threads
 from benchmarks.problems import TOP, Matrix, decaying, svd_error
 from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
 from benchmarks.timing import best_of
 
 PEAK_MEMORY = 1.2
-
-
-def shares(rows: int) -> list[slice]:
-    ends = np.linspace(0, rows, processes.cores() + 1).astype(int)
-    return list(itertools.starmap(slice, itertools.pairwise(ends)))
-
-
-def h5py_whole(path: Path) -> Matrix:
-    with h5py.File(path) as file:
-        return np.asarray(file["a"][()])
-
-
-def h5py_in_processes(path: Path) -> Matrix:
-    """h5py serves one thread at a time, and advises a process a core instead."""
-    with h5py.File(path) as file:
-        shape, size = file["a"].shape, file["a"].nbytes
-    out = np.frombuffer(mmap.mmap(-1, size)).reshape(shape)
-
-    def read(share: slice) -> None:
-        with h5py.File(path) as file:
-            file["a"].read_direct(out, share, share)
-
-    fork = multiprocessing.get_context("fork")
-    readers = [fork.Process(target=read, args=[share]) for share in shares(len(out))]
-    for reader in readers:
-        reader.start()
-    for reader in readers:
-        reader.join()
-    return out
-
-
-def numpy_in_threads(path: Path) -> Matrix:
-    mapped = np.load(path, mmap_mode="r")
-    out = np.empty(mapped.shape)
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda share: np.copyto(out[share], mapped[share]), shares(len(out))))
-    return out
 
 
 def to_hdf5(path: Path, a: Matrix, **options: object) -> None:
@@ -157,8 +120,7 @@ def fresh_contexts(folder: str) -> Iterator[Callable[[], alchemist.Context]]:
 
         def fresh() -> alchemist.Context:
             stack.close()
-            file = stack.enter_context(processes.server(processes.cores(), f"--data-dir={folder}"))
-            ac = stack.enter_context(alchemist.connect(file))
+            ac = stack.enter_context(processes.context(f"--data-dir={folder}"))
             # The libraries are loaded before the clock starts, as a peer's are.
             alchemist.linalg.qr(ac.read(small))
             return ac
@@ -211,11 +173,31 @@ def reading(case: Case, divisor: int) -> Report:
     )
 
 
+def coordinates(divisor: int) -> Report:
+    rng, shape = np.random.default_rng(0), (1_000_000 // divisor, 100_000)
+    rows, columns = (rng.integers(length, size=20 * shape[0]) for length in shape)
+    entries = scipy.sparse.coo_array((rng.normal(size=len(rows)), (rows, columns)), shape)
+    with tempfile.TemporaryDirectory() as folder, fresh_contexts(folder) as fresh:
+        path = Path(folder, "a.mtx")
+        scipy.io.mmwrite(path, entries)
+        peak = peak_of_read(fresh(), path)
+        ours, array = best_of(fresh, lambda ac: ac.read(path))
+        theirs, expected = best_of(lambda: path, lambda path: scipy.io.mmread(path).tocsr())
+        correct = abs(array.to_scipy() - expected).max() < 1e-14
+    size, times = 12 * expected.nnz + 8 * shape[0], {"Alchemist": ours, "SciPy": theirs}
+    return Report(
+        [Target("Peak memory over the array", peak / size, "at most", PEAK_MEMORY)],
+        bool(correct),
+        [f"{name}: {seconds:.2f} s" for name, seconds in times.items()],
+        {"bytes": size, "peak_bytes": peak, "seconds": times},
+    )
+
+
 def file_to_svd(divisor: int) -> Report:
     def ours(ac: alchemist.Context) -> list[Matrix]:
         return [factor.to_numpy() for factor in alchemist.linalg.svd(ac.read(path), k=TOP)]
 
-    def scipy(path: Path) -> Any:
+    def theirs(path: Path) -> Any:
         return svds(h5py_whole(path), k=TOP, random_state=0)
 
     a = decaying(125_000 // divisor, 2000)
@@ -223,7 +205,7 @@ def file_to_svd(divisor: int) -> Report:
         path = Path(folder, "a.h5")
         to_hdf5(path, a)
         os.sync()
-        runs = {"Alchemist": best_of(fresh, ours), "h5py and SciPy": best_of(lambda: path, scipy)}
+        runs = {"Alchemist": best_of(fresh, ours), "h5py and SciPy": best_of(lambda: path, theirs)}
     times = {name: seconds for name, (seconds, _) in runs.items()}
     errors = {name: svd_error(a, *factors) for name, (_, factors) in runs.items()}
     return Report(
@@ -251,5 +233,6 @@ BENCHMARKS = [
         )
         for name, case in CASES.items()
     ),
+    Benchmark("read-mtx", "Reading 20 million entries, in no order, of Matrix Market", coordinates),
     Benchmark("file-svd", "An HDF5 file of 125,000 x 2,000 to its rank-20 SVD", file_to_svd),
 ]

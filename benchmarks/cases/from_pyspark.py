@@ -3,7 +3,7 @@
 import json
 
 from benchmarks import processes
-from benchmarks.cases.from_spark import SHAPES, shape
+from benchmarks.problems import MAIN_JOBS, PROBLEMS
 from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
 
 SIDES = {"scala": "Scala", "pyspark": "PySpark", "connect": "Connect"}
@@ -14,7 +14,7 @@ DRIVER_ROWS = 1_000_000
 
 def against_scala(divisor: int) -> Report:
     """The ratio is the worst of the jobs'."""
-    sizes = {job: [*shape(job, divisor), processes.cores()] for job in SHAPES}
+    sizes = {job: [*PROBLEMS[job].reduced(divisor), processes.cores()] for job in MAIN_JOBS}
     jobs = processes.measure(processes.APPLICATIONS / "frames.py", [json.dumps(sizes)])
     lines = [
         f"{job if side == 'scala' else '':<10} {SIDES[side]:<8}{run['seconds']:6.2f} s "
@@ -35,7 +35,7 @@ def against_scala(divisor: int) -> Report:
 
 def transfers(divisor: int) -> Report:
     """The ratio is of the slowest transfer's rate to the rate that is needed."""
-    rows, columns = shape("qr", divisor)
+    rows, columns = PROBLEMS["qr"].reduced(divisor)
     count = 8 * rows * columns
     script = processes.APPLICATIONS / "transfers.py"
     figures = processes.measure(script, [rows, columns, processes.cores()])

@@ -4,18 +4,13 @@ from functools import partial
 from typing import Any
 
 from benchmarks import processes
+from benchmarks.problems import PROBLEMS
 from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
 
 INDENT = " " * 11
 PHASES = ("send", "redistribute", "compute", "fetch")
-SHAPES = {"product": (4000, 4000), "qr": (500_000, 200), "svd": (50_000, 2000)}
 SPARSE_SHAPE = (1_000_000, 100_000)
 BLOCKS_ACROSS = (2, 4)
-
-
-def shape(job: str, divisor: int) -> tuple[int, int]:
-    rows, columns = SHAPES[job]
-    return rows // divisor, max(columns // divisor, min(columns, 100))
 
 
 def describe(side: str, run: Any) -> str:
@@ -56,7 +51,8 @@ def report(figures: Any, target: float) -> Report:
 
 
 def from_rows(job: str, tasks_per_core: int, target: float, divisor: int) -> Report:
-    return report(measure(job, shape(job, divisor), tasks_per_core * processes.cores()), target)
+    size = PROBLEMS[job].reduced(divisor)
+    return report(measure(job, size, tasks_per_core * processes.cores()), target)
 
 
 def from_sparse_rows(target: float, divisor: int) -> Report:
@@ -68,7 +64,8 @@ def from_sparse_rows(target: float, divisor: int) -> Report:
 
 def from_blocks(target: float, divisor: int) -> Report:
     """Both sides are judged at the size of block that suits MLlib best."""
-    trials = [measure("blocks", shape("product", divisor), across) for across in BLOCKS_ACROSS]
+    size = PROBLEMS["product"].reduced(divisor)
+    trials = [measure("blocks", size, across) for across in BLOCKS_ACROSS]
     best, *others = sorted(trials, key=lambda figures: figures["mllib"][0]["seconds"])
     found = report(best | {"others": others}, target)
     for other in others:

@@ -1,7 +1,7 @@
 """Each of our Spark ML stages against Spark's own, from a cached DataFrame to a fitted model."""
 
 from benchmarks import processes
-from benchmarks.cases.models import COLUMNS, ROWS
+from benchmarks.models import COLUMNS, ROWS
 from benchmarks.report import Benchmark, Report, Target
 
 # Each model's name and target, and by how much of Spark's objective ours may be above it. That is

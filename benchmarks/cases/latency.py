@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-import alchemist
 from alchemist import linalg
 from benchmarks import loopback, processes
 from benchmarks.report import Benchmark, Report, Target
@@ -25,11 +24,7 @@ def mean_seconds(work: Callable[[], object], count: int) -> float:
 
 def tiny_calls(divisor: int) -> Report:
     x = np.random.default_rng(0).random((4, 4))
-    with (
-        processes.server(processes.cores()) as file,
-        alchemist.connect(file) as ac,
-        loopback.ping_pong() as ping_pong,
-    ):
+    with processes.context() as ac, loopback.ping_pong() as ping_pong:
         A = ac.send(x)
         correct = np.allclose((A @ A).to_numpy(), x @ x, rtol=1e-14, atol=0)
         # Each result is dropped at once, so a call's time includes freeing the one before.

@@ -1,7 +1,6 @@
 """What a stored dense array costs the server, beyond its own bytes."""
 
 import numpy as np
-import psutil
 
 import alchemist
 from benchmarks import processes
@@ -13,9 +12,8 @@ SHAPES = [(4000, 4000), (500_000, 200), (20_000_000, 1)]
 
 def usage(ac: alchemist.Context) -> tuple[int, int]:
     """The ranks' resident bytes, and the bytes that they account for."""
-    workers = ac.status()["workers"]
-    resident = sum(psutil.Process(worker["pid"]).memory_info().rss for worker in workers)
-    return resident, sum(worker["memory_used"] for worker in workers)
+    accounted = sum(worker["memory_used"] for worker in ac.status()["workers"])
+    return sum(processes.resident(ac, "VmRSS")), accounted
 
 
 def stored(divisor: int) -> Report:
@@ -23,7 +21,7 @@ def stored(divisor: int) -> Report:
     for rows, columns in SHAPES:
         data = np.random.default_rng(0).random((rows // divisor, columns))
         # A fresh server has no freed memory to reuse, which would hide the cost.
-        with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
+        with processes.context() as ac:
             idle = usage(ac)
             array = ac.send(data)
             resident, accounted = (

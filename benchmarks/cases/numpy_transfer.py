@@ -15,7 +15,7 @@ RAW = "Raw loopback TCP"
 def there_and_back(divisor: int) -> Report:
     x = np.random.default_rng(0).random((ROWS // divisor, COLUMNS // divisor))
     ranks = processes.cores()
-    with processes.server(ranks) as file, alchemist.connect(file) as ac:
+    with processes.context() as ac:
         send, A = best_of(lambda: x, ac.send)
         first_send = ac.profile()[0].seconds
         fetch, back = best_of(lambda: A, alchemist.Array.to_numpy)

@@ -3,9 +3,7 @@
 import os
 import signal
 import statistics
-import time
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,17 +13,12 @@ import alchemist
 from alchemist import Array, linalg
 from benchmarks import processes
 from benchmarks.report import Benchmark, Report, Target
+from benchmarks.timing import timed
 
 ROWS, COLUMNS = 250_000, 200
 LOSSES = 3
 ROUNDS = 15
 SMALL_STEPS = 300
-
-
-def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - start, result
 
 
 def pipeline(ac: alchemist.Context, x: NDArray[Any]) -> Array:

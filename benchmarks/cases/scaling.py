@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-import alchemist
 from benchmarks import on_server, processes
-from benchmarks.problems import PROBLEMS, Matrix
-from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
+from benchmarks.problems import MAIN_JOBS, PROBLEMS, Matrix
+from benchmarks.report import TOLERANCE, WORKER_ALLOWANCE, Benchmark, Report, Target, megabytes
 
-MAIN_JOBS = ("product", "qr", "svd")
-BUFFER_BYTES = 64_000_000
 # The columns are few enough that a million rows fit, and enough for the SVD to iterate.
 GROWING = {"qr": 200, "svd": 400}
 FEWER_ROWS = 100_000
@@ -20,7 +17,7 @@ def threads_against_ranks(divisor: int) -> Report:
         inputs = PROBLEMS[name].inputs(*PROBLEMS[name].reduced(divisor))
         runs = []
         for ranks in (1, cores):
-            with processes.server(ranks) as file, alchemist.connect(file) as ac:
+            with processes.context(ranks=ranks) as ac:
                 runs.append(on_server.solve(ac, name, inputs))
         threads, split = (run["seconds"] for run in runs)
         lines.append(
@@ -35,7 +32,7 @@ def threads_against_ranks(divisor: int) -> Report:
 
 def peak(name: str, inputs: Sequence[Matrix]) -> tuple[int, int, bool]:
     """A fresh server's peak above idle, the outputs' bytes, and whether they are right."""
-    with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
+    with processes.context() as ac:
         idle = sum(processes.resident(ac, "VmRSS"))
         results = on_server.ROUTINES[name](*map(ac.send, inputs))
         outputs = [result.to_numpy() for result in results]
@@ -50,7 +47,7 @@ def peaks(divisor: int) -> Report:
         inputs = PROBLEMS[name].inputs(*PROBLEMS[name].reduced(divisor))
         above, output_bytes, right = peak(name, inputs)
         input_bytes = sum(a.nbytes for a in inputs)
-        allowed = 1.15 * (input_bytes + output_bytes) + BUFFER_BYTES * processes.cores()
+        allowed = 1.15 * (input_bytes + output_bytes) + WORKER_ALLOWANCE * processes.cores()
         allowed += input_bytes if name == "product" else 0
         lines.append(
             f"{name:<10}peak {megabytes(above)}, for {megabytes(input_bytes + output_bytes)} "
@@ -69,7 +66,7 @@ def growth(divisor: int) -> Report:
         runs = []
         for rows in (FEWER_ROWS // divisor, 10 * FEWER_ROWS // divisor):
             inputs = PROBLEMS[name].inputs(rows, columns)
-            with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
+            with processes.context() as ac:
                 run = on_server.solve(ac, name, inputs)
             above, _, right = peak(name, inputs)
             correct &= right and run["error"] <= TOLERANCE

@@ -7,12 +7,10 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
-import alchemist
 from alchemist import linalg
 from benchmarks import processes
-from benchmarks.cases.compute import PEER_TOLERANCE
 from benchmarks.problems import TOP, WARM_UP_DIVISOR, svd_error
-from benchmarks.report import TOLERANCE, Benchmark, Report, Target
+from benchmarks.report import PEER_TOLERANCE, TOLERANCE, Benchmark, Report, Target
 from benchmarks.timing import best_of
 
 ROWS, COLUMNS, ENTRIES = 1_000_000, 100_000, 20_000_000
@@ -29,7 +27,7 @@ def scattered(divisor: int) -> Any:
 
 
 def ours(a: Any, small: Any) -> tuple[float, float]:
-    with processes.server(processes.cores()) as file, alchemist.connect(file) as ac:
+    with processes.context() as ac:
         linalg.svd(ac.send(small), k=TOP)
         seconds, terms = best_of(partial(ac.send, a), partial(linalg.svd, k=TOP))
         return seconds, svd_error(a, *(term.to_numpy() for term in terms))

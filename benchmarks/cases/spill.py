@@ -1,4 +1,4 @@
-"""An array of four times the memory budget: its truncated SVD, and the workers' resident memory."""
+"""Arrays of four times the memory budget: an SVD, files, and the workers' resident memory."""
 
 import json
 import os
@@ -21,6 +21,7 @@ from benchmarks.report import TOLERANCE, Benchmark, Report, Target, megabytes
 from benchmarks.timing import best_of
 
 ROWS_A_WORKER, COLUMNS, TALL_COLUMNS = 32_768, 2048, 256
+FILES_BUDGET, FILES_COLUMNS = 64 << 20, 200
 # What a worker may hold beyond its budget.
 ALLOWANCE = 150_000_000
 
@@ -58,12 +59,12 @@ def compare(divisor: int) -> Report:
     ranks = processes.cores()
     a = decaying(ranks * ROWS_A_WORKER // divisor // 256 * 256, COLUMNS)
     budget = max(a.nbytes // ranks // 4, 16 << 20)
-    with processes.server(ranks) as file, alchemist.connect(file) as ac:
+    with processes.context() as ac:
         runs = {"SVD in memory": svd(ac, a)}
     with tempfile.TemporaryDirectory() as folder:
         np.save(data := Path(folder, "a.npy"), a)
         flags = [f"--memory={budget}", f"--state-dir={folder}/state", f"--data-dir={folder}"]
-        with processes.server(ranks, *flags) as file, alchemist.connect(file) as ac:
+        with processes.context(*flags) as ac:
             runs["SVD, spilled"] = svd(ac, a)
             runs["Read, QR, products, cov"] = others(ac, a, data)
         correct = all(run["error"] <= TOLERANCE for run in runs.values())
@@ -83,4 +84,36 @@ def compare(divisor: int) -> Report:
     return Report(targets, correct, lines, {"budget": budget, "runs": runs})
 
 
-BENCHMARKS = [Benchmark("spill", "Rank-20 SVD at four times the memory budget", compare)]
+def beyond_the_budget(divisor: int) -> Report:
+    budget, ranks = max(FILES_BUDGET // divisor, 16 << 20), processes.cores()
+    shape = (4 * budget * ranks // (8 * FILES_COLUMNS), FILES_COLUMNS)
+    a = np.random.default_rng(0).integers(1000, size=shape)
+    times, correct = {}, True
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as state:
+        flags = f"--data-dir={folder}", f"--state-dir={state}", f"--memory={budget >> 20}M"
+        with processes.context(*flags) as ac:
+            array = ac.send(a)
+            for extension in ["npy", "h5", "parquet", "csv", "mtx"]:
+                path, start = Path(folder, f"a.{extension}"), time.perf_counter()
+                array.write(path)
+                back = ac.read(path)
+                times[extension] = time.perf_counter() - start
+                correct &= np.array_equal(back.to_numpy(), a)
+                back.free()
+                path.unlink()
+            peak = max(processes.resident(ac))
+    return Report(
+        [Target("Resident over the budget plus 150 MB", peak / (budget + ALLOWANCE), "at most", 1)],
+        correct,
+        [
+            f"{megabytes(a.nbytes)}; a rank may use {megabytes(budget)}, and had {megabytes(peak)}",
+            *(f"{name}, there and back: {seconds:.2f} s" for name, seconds in times.items()),
+        ],
+        {"bytes": a.nbytes, "budget": budget, "peak_bytes": peak, "seconds": times},
+    )
+
+
+BENCHMARKS = [
+    Benchmark("spill", "Rank-20 SVD at four times the memory budget", compare),
+    Benchmark("files-spilled", "Writing and reading four times the budget", beyond_the_budget),
+]
