@@ -14,6 +14,8 @@ import psutil
 import alchemist
 
 ROOT = Path(__file__).resolve().parent.parent
+# Where Cargo has put the plugins that only tests use.
+BUILT = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
 
 # Open MPI reads these, and MPICH ignores them: allow root, and more ranks than cores, unbound.
 MPI_ENVIRONMENT = {
