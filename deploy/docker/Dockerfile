@@ -8,13 +8,11 @@ COPY --from=micromamba /bin/micromamba /usr/local/bin/
 RUN apt-get update \
   && apt-get install --yes --no-install-recommends default-jdk-headless maven \
   && rm -rf /var/lib/apt/lists/*
-WORKDIR /opt/alchemist
+WORKDIR /source
 COPY . .
-RUN ALCHEMIST_SETUP=conda scripts/setup \
-  && scripts/env alchemist doctor \
-  && rm -rf build/spark3.5
+RUN scripts/package
 
-FROM debian:bookworm-slim
+FROM python:3.11-slim-bookworm
 # The MPI Operator starts ranks through ssh, and mounts the keys. Java and ps are for Spark.
 # hadolint ignore=DL3008
 RUN apt-get update \
@@ -23,11 +21,10 @@ RUN apt-get update \
   && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_* \
   && useradd --create-home --uid 1000 --password '*' alchemist
 COPY deploy/docker/ssh_config deploy/docker/sshd_config /etc/ssh/
-# The installation holds its own path, so that stays the same.
-COPY --from=build /opt/alchemist/build /opt/alchemist/build
-COPY --from=build /opt/alchemist/client-py /opt/alchemist/client-py
-COPY --from=build /opt/alchemist/scripts/env /opt/alchemist/scripts/env
+# hadolint ignore=DL3013
+RUN --mount=from=build,source=/source/dist,target=/dist \
+  pip install --no-cache-dir "$(echo /dist/*.whl)[spark,ml]" \
+  && alchemist doctor
 USER 1000
 WORKDIR /home/alchemist
-ENTRYPOINT ["/opt/alchemist/scripts/env"]
 CMD ["alchemist", "doctor"]

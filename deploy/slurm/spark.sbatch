@@ -8,7 +8,7 @@
 # Runs a Spark application beside an Alchemist server. Each task of the allocation is a rank, and
 # each node has a Spark executor on the same cores, since an idle rank uses none.
 #
-#   scripts/env sbatch [OPTIONS] deploy/slurm/spark.sbatch [SPARK-SUBMIT OPTIONS] job.py [ARGUMENTS]
+#   sbatch [OPTIONS] deploy/slurm/spark.sbatch [SPARK-SUBMIT OPTIONS] job.py [ARGUMENTS]
 #
 # Every node must see the installation and the current folder. The logs go to alchemist-JOBID there.
 set -euo pipefail
@@ -23,9 +23,11 @@ die() {
 }
 [ $# -gt 0 ] || die "name the application, as for spark-submit"
 [ -n "${SLURM_NTASKS_PER_NODE:-}" ] || die "submit this with sbatch and --ntasks-per-node"
-if ! command -v alchemist >/dev/null || [ -z "${SPARK_HOME:-}" ]; then
-  die "put alchemist on PATH and set SPARK_HOME, as scripts/env does"
-fi
+command -v alchemist >/dev/null ||
+  die "put alchemist on PATH: activate its environment, or submit through scripts/env"
+SPARK_HOME=${SPARK_HOME:-$(find_spark_home.py 2>/dev/null)} ||
+  die "set SPARK_HOME, or install PySpark in Alchemist's environment"
+export SPARK_HOME
 
 nodes=$SLURM_JOB_NUM_NODES
 threads=${SLURM_CPUS_PER_TASK:-1}
