@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -26,8 +25,7 @@ def sdist(dist):
 
 @pytest.fixture
 def source(sdist, tmp_path):
-    with tarfile.open(sdist) as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(sdist, tmp_path)
     return tmp_path / sdist.name.removesuffix(".tar.gz")
 
 

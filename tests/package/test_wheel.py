@@ -55,7 +55,7 @@ def test_doctor_finds_no_problem(installed):
     assert "No problems found" in installed.alchemist("doctor")
 
 
-def test_files_are_read_and_no_process_loads_more_than_the_wheels_and_glibc(
+def test_files_are_read_and_every_process_loads_the_environments_libraries(
     installed, files, tmp_path
 ):
     # The loader's log also covers alchemist-hdf, which is gone before its maps could be read.
