@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from alchemist import Array, InputError, OutOfMemoryError
 from alchemist._history.graph import Hold
 from alchemist._history.snapshot import Snapshot
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
 from harness import memory_used, wait_until
 
 X = np.arange(6.0).reshape(3, 2)

@@ -149,12 +149,11 @@ def test_a_stale_file_names_the_address(write_file, port):
         [b"HTTP/1.1 400 Bad Request\r\n\r\n"],
         [frame(b"[" * 100_000)],
         [frame(b'{"ok": {"challenge": 7}}')],
-        [frame(b"{}", version=2)],
         [b"ALC\x01" + b"\xff" * 12],
         [frame(b'{"progress": 0}')] * 10_000,
         [bytes([byte]) for byte in frame(b" " * 10_000)],
     ],
-    ids=["silence", "http", "deep", "greeting", "version", "huge", "progress", "trickle"],
+    ids=["silence", "http", "deep", "greeting", "huge", "progress", "trickle"],
 )
 def test_the_timeout_holds_whatever_the_port_answers(write_file, port, reply):
     def answer():
@@ -173,6 +172,71 @@ def test_the_timeout_holds_whatever_the_port_answers(write_file, port, reply):
     assert time.monotonic() - start < 5
 
 
+@contextlib.contextmanager
+def answering(port, reply):
+    """A server that sends `reply` to the first link, and answers no other."""
+
+    def answer():
+        with contextlib.suppress(OSError), port.accept()[0] as link:
+            link.sendall(reply)
+            link.shutdown(socket.SHUT_WR)
+            while link.recv(4096):
+                pass
+
+    port.listen()
+    port.settimeout(30)
+    thread = threading.Thread(target=answer, daemon=True)
+    thread.start()
+    yield {"host": "127.0.0.1", "port": port.getsockname()[1]}
+    thread.join(30)
+
+
+GREETING = b'{"ok": {"challenge": "00", "incarnation": "1", "version": "0.1.0"}}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "version", "older"),
+    [
+        (frame(GREETING, version=0), 0, "the server"),
+        (frame(GREETING, version=2), 2, "this client"),
+        (b"ALC\x07", 7, "this client"),
+        (frame(GREETING) + frame(b'{"error": {}}', version=2), 2, "this client"),
+    ],
+    ids=["older", "newer", "other-framing", "after-the-greeting"],
+)
+def test_a_server_of_another_version_says_which_to_upgrade_with_no_retry(
+    write_file, port, reply, version, older
+):
+    said = f"version {version} of the protocol, and this client version 1; upgrade {older}$"
+    with answering(port, reply) as address, pytest.raises(ServerLostError, match=said):
+        alchemist.connect(write_file(**address), timeout=10)
+
+
+def test_what_a_later_server_adds_is_passed_over(write_file, port):
+    notice = b'{"weather": "fine"}'
+    with_payload = struct.pack("<3sBIQ", b"ALC", 1, len(notice), 20_000) + notice + bytes(20_000)
+    refusal = b'{"error": {"kind": "quota", "message": "no more today", "until": 5}, "id": 1}'
+    reply = frame(notice) + frame(GREETING) + with_payload + frame(refusal)
+    with (
+        answering(port, reply) as address,
+        pytest.raises(alchemist.AlchemistError, match=r"^no more today$") as caught,
+    ):
+        alchemist.connect(write_file(**address, region="north"), timeout=10)
+    assert caught.type is alchemist.AlchemistError
+
+
+def test_an_older_servers_library_is_not_given_less_than_was_asked_for(pair):
+    pair.library("linalg")
+    routines = pair._recovery.libraries.latest["linalg"].description["routines"]
+    routines[:] = [routine for routine in routines if routine["name"] == "svd"]
+    routines[0]["parameters"] = [p for p in routines[0]["parameters"] if p["name"] != "k"]
+    assert linalg.svd(np.eye(3)).S.shape == (3,)
+    with pytest.raises(alchemist.LibraryError, match=r"no parameter 'k'.*upgrade the server"):
+        linalg.svd(np.eye(3), k=1)
+    with pytest.raises(alchemist.LibraryError, match=r"no routine 'qr'.*upgrade the server"):
+        linalg.qr(np.eye(3))
+
+
 @pytest.mark.parametrize("text", [b"", b'{"version": 1, "ho', b"[]", b"\xff\xfe\0", b"[" * 9999])
 def test_a_garbled_file_is_refused(tmp_path, text):
     (tmp_path / "al.json").write_bytes(text)
@@ -186,7 +250,7 @@ def test_a_garbled_file_is_refused(tmp_path, text):
         ({"port": "80"}, InputError, "not a connection file"),
         ({"port": 70_000}, InputError, "not a connection file"),
         ({"host": None}, InputError, "not a connection file"),
-        ({"version": 2}, InputError, "version 2.*upgrade"),
+        ({"version": 2}, InputError, "version 2.*version 1; upgrade this client"),
         ({"token": "a-wrong-secret"}, AccessError, "refused the token"),
     ],
 )

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import alchemist
-from alchemist import InputError, ServerLostError, linalg
+from alchemist import InputError, ServerLostError, _program, linalg
 from harness import is_running, wait_until
 
 OWNER = """
@@ -56,6 +56,16 @@ def test_it_needs_no_set_up_and_no_path(monkeypatch):
     with alchemist.connect(memory=1 << 28) as ac:
         assert ac.status()["workers"][0]["memory_limit"] == 1 << 28
         assert float(linalg.svdvals([[3], [4]])) == pytest.approx(5)
+
+
+@pytest.mark.parametrize("site", [".", "lib/python3.11/site-packages"], ids=["target", "user"])
+def test_the_program_that_was_installed_with_the_package_comes_first(tmp_path, monkeypatch, site):
+    for folder in "bin", "lib/alchemist":
+        (tmp_path / folder).mkdir(parents=True)
+    (program := tmp_path / "bin" / "alchemist").touch(0o755)
+    monkeypatch.delenv("ALCHEMIST_BIN", raising=False)
+    monkeypatch.setattr(_program, "__file__", str(tmp_path / site / "alchemist" / "_program.py"))
+    assert _program.find_program() == str(program)
 
 
 def test_it_ends_before_a_process_that_never_closed_it(start_python):

@@ -16,7 +16,7 @@ from harness import Server
 # Rows that take 3 s to arrive, and then a call that is interrupted after 3 s.
 SLOW_WORK = """
 import signal, time, numpy as np, alchemist
-from alchemist._source import Source
+from alchemist._local.source import Source
 ac = alchemist.connect({server!r}, workers={workers})
 probe = ac.register_library("probe", {probe!r})
 ac.send(np.eye(3)).to_numpy()

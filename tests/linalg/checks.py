@@ -7,7 +7,7 @@ import numpy as np
 import raw_client
 from alchemist import Array
 from alchemist._history.graph import Hold
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
 
 
 def normal(*shape, dtype=np.float64):

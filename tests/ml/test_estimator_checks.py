@@ -2,8 +2,6 @@
 
 import inspect
 import pickle
-import subprocess
-import sys
 
 import joblib
 import numpy as np
@@ -174,16 +172,3 @@ def test_the_processes_of_a_search_connect_for_themselves(server, monkeypatch):
     finally:
         get_reusable_executor().shutdown()
     assert_allclose(scores, cross_val_score(PEERS[PCA](2), WINE, cv=2), rtol=1e-8)
-
-
-def test_only_alchemist_ml_needs_scikit_learn():
-    program = (
-        "import sys; sys.modules['sklearn'] = None\n"
-        "import alchemist; print('imported')\n"
-        "import alchemist.ml"
-    )
-    ran = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
-    )
-    assert ran.stdout == "imported\n"
-    assert "needs scikit-learn; install it with pip install scikit-learn" in ran.stderr

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import alchemist
 from alchemist import AccessError, RecoveryWarning, ServerLostError
-from alchemist._link import Link
+from alchemist._wire.link import Link
 
 X = np.random.default_rng(0).random((100_000, 4))
 

@@ -23,7 +23,7 @@ import alchemist
 from alchemist import InputError, LibraryError, RecoveryWarning, ServerLostError, linalg
 from alchemist._history import bounds
 from alchemist._history.graph import ancestry
-from alchemist._link import Link
+from alchemist._wire.link import Link
 from harness import compile_plugin, is_running, memory_used, wait_until
 
 pytestmark = pytest.mark.filterwarnings("error::alchemist.RecoveryWarning")

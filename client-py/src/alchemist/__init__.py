@@ -11,18 +11,26 @@ array([[5.]])
 """
 
 from alchemist import array, linalg, stats
-from alchemist._array import Array
 from alchemist._context import Context, connect
 from alchemist._errors import (
     AccessError,
     AlchemistError,
+    BadAxisError,
+    BadIndexError,
+    BadRangeError,
+    BadTypeError,
     InputError,
     LibraryError,
     NumericalError,
     OutOfMemoryError,
     RecoveryWarning,
     ServerLostError,
+    UnknownRoutineError,
 )
+from alchemist._handle.array import Array
+from alchemist._library import Library
+from alchemist._profile import Profile, ProfileRecord, RankRecord
+from alchemist._public import publish
 
 __version__ = "0.1.0"
 
@@ -30,21 +38,26 @@ __all__ = [
     "AccessError",
     "AlchemistError",
     "Array",
+    "BadAxisError",
+    "BadIndexError",
+    "BadRangeError",
+    "BadTypeError",
     "Context",
     "InputError",
+    "Library",
     "LibraryError",
     "NumericalError",
     "OutOfMemoryError",
+    "Profile",
+    "ProfileRecord",
+    "RankRecord",
     "RecoveryWarning",
     "ServerLostError",
+    "UnknownRoutineError",
     "array",
     "connect",
     "linalg",
     "stats",
 ]
 
-# Tracebacks, pickles and help() then give the names that users import.
-for _name in __all__:
-    if _name not in ("array", "linalg", "stats"):
-        globals()[_name].__module__ = __name__
-del _name
+publish(__name__)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._history.graph import Node
-from alchemist._link import Json
 from alchemist._recovery import Recovery
 from alchemist._send import send
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
+from alchemist._wire.link import Json
 
 # About what a value takes in this process, apart from its text.
 _VALUE_BYTES = 256
@@ -66,9 +66,7 @@ class Arguments:
         if pending := [
             x for x, _ in self._arrays.values() if isinstance(x, Array) and x._is_pending
         ]:
-            from alchemist._lazy.evaluation import execute
-
-            execute(*pending)
+            Array._compute(pending)
         for data, value in self._arrays.values():
             if not isinstance(data, Array):
                 [data] = send(self._recovery, data)

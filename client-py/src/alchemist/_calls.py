@@ -5,25 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from alchemist._arguments import Arguments, with_ids
-from alchemist._array import Array
-from alchemist._errors import LibraryError, ServerLostError
+from alchemist._control.registry import Registration, Registry
+from alchemist._control.session import Lease, Session
+from alchemist._errors import LibraryError, ServerLostError, UnknownRoutineError
+from alchemist._handle.array import Array
 from alchemist._history import witness
 from alchemist._history.graph import Step
 from alchemist._history.rebuild import cannot_rebuild
-from alchemist._link import Json, Link
 from alchemist._recovery import Recovery, current
-from alchemist._registry import Registration, Registry
-from alchemist._session import Lease, Session
-from alchemist._transfer import Description
 from alchemist._waiting import Waiting
+from alchemist._wire.description import Description
+from alchemist._wire.link import Json, Link
 
 # Loading runs a plugin's code, so it can crash a server. It may also wait behind another context's
 # call through both of that call's crashes.
 _LOSSES_IN_LOADING = 3
-
-
-class UnknownRoutineError(LibraryError, AttributeError):
-    """Also an AttributeError, so that `hasattr` works on a library."""
+_UPGRADE = "; if this client is newer than the server, upgrade the server"
 
 
 def context_of(*arguments: object) -> Recovery:
@@ -53,7 +50,10 @@ def describe_routine(library: Registration, name: str) -> Json:
         if routine["name"] == name:
             return routine
     known = ", ".join(routine["name"] for routine in routines) or "none"
-    raise UnknownRoutineError(f"the library {library.name} has no routine {name!r}; it has {known}")
+    advice = _UPGRADE if library.path is None else ""
+    raise UnknownRoutineError(
+        f"the library {library.name} has no routine {name!r}; it has {known}{advice}"
+    )
 
 
 def call(
@@ -63,6 +63,10 @@ def call(
     recovery.check_open()
     registered = load_library(recovery, library, None)
     description = describe_routine(registered, routine)
+    known = {parameter["name"] for parameter in description["parameters"]}
+    for name, argument in arguments.items():
+        if name not in known and argument is not None:
+            raise LibraryError(f"{library}.{routine} has no parameter {name!r}{_UPGRADE}")
     encoded = Arguments(recovery, routine)
     try:
         encoded.encode(description["parameters"], arguments)
@@ -170,4 +174,4 @@ def _decode(value: Json, arrays: Iterator[Array]) -> object:
             return base64.b64decode(text)
         case {"bool": plain} | {"int": plain} | {"string": plain}:
             return plain
-    raise LibraryError(f"this client cannot read an output of type {', '.join(value)}; upgrade it")
+    raise LibraryError(f"an output is of the unknown type {', '.join(value)}; upgrade this client")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alchemist._errors import OutOfMemoryError
-from alchemist._size import in_units
+from alchemist._size import in_lengths, in_units
 
 # Asking the kernel what is free would slow down a smaller download.
 _UNCHECKED_BYTES = 32 << 20
@@ -35,7 +35,7 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         except (MemoryError, ValueError):
             shortage = "which cannot allocate that much"
     raise OutOfMemoryError(
-        f"fetching {' × '.join(map(str, shape))} values needs {in_units(size)} in this process, "
+        f"fetching {in_lengths(shape)} values needs {in_units(size)} in this process, "
         f"{shortage}; reduce the array on the server first"
     )
 

@@ -8,16 +8,18 @@ import numpy as np
 
 from alchemist import _files, _profile, _saved
 from alchemist._arguments import absolute_path, check_same_context
-from alchemist._array import Array
 from alchemist._calls import bundled
+from alchemist._control.server import rank_count
+from alchemist._control.session import Session
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._library import Library, open_library
 from alchemist._recovery import DEFAULT_TIMEOUT, Recovery
 from alchemist._send import send
-from alchemist._server import rank_count
-from alchemist._session import Session
 from alchemist._waiting import Waiting
 
+_Path = str | os.PathLike[str]
+_Columns = str | int | slice | Iterable[str] | Iterable[int]
 _Nulls = Literal["error", "nan", "drop"]
 
 
@@ -67,7 +69,7 @@ def connect(
     """
     if not isinstance(recover, bool | np.bool_):
         raise InputError(f"recover must be True or False, not {recover!r:.60}")
-    return Context(Recovery(server, workers, timeout, bool(recover), options))
+    return Context._of(Recovery(server, workers, timeout, bool(recover), options))
 
 
 class Context:
@@ -77,8 +79,16 @@ class Context:
     may share it; a forked child must connect for itself.
     """
 
-    def __init__(self, recovery: Recovery) -> None:
-        self._recovery = recovery
+    _recovery: Recovery
+
+    def __init__(self) -> None:
+        raise TypeError("a context is made by alchemist.connect")
+
+    @classmethod
+    def _of(cls, recovery: Recovery) -> Self:
+        context = object.__new__(cls)
+        context._recovery = recovery
+        return context
 
     @property
     def _session(self) -> Session:
@@ -162,10 +172,85 @@ class Context:
         arrays = send(self._recovery, data, columns, id, nulls, sparse)
         return tuple(arrays) if isinstance(columns, Mapping) else arrays[0]
 
-    read = _files.read
-    load = _saved.load
-    saved = _saved.saved
-    delete = _saved.delete
+    def read(
+        self,
+        path: _Path | Iterable[_Path],
+        dataset: str | None = None,
+        *,
+        format: str | None = None,
+        rows: slice | Iterable[int] | None = None,
+        columns: _Columns | Mapping[Any, Any] | None = None,
+        id: str | int | None = None,
+        **options: object,
+    ) -> Any:
+        """Have the workers read files, each its own share. No value passes through this process.
+
+        The data keeps its shape, and several files are stacked along the first axis. Types are
+        kept or widened as by `send`. Missing values become NaN.
+
+        Parameters
+        ----------
+        path : path or list of paths
+            Files, folders or patterns such as ``"year-*.nc"``, as the workers see them. A relative
+            path starts from this process's working folder. A list keeps its order; a folder and a
+            pattern are in natural order, without hidden files and Spark's markers.
+        dataset : str, optional
+            HDF5's dataset or NetCDF's variable. The default is the only one.
+        format : {"hdf5", "netcdf", "npy", "parquet", "csv", "tsv", "mtx", "libsvm"}, optional
+            By default the extension or the first bytes tell it.
+        rows : slice or list of int, optional
+            The rows to read, counted through all the files.
+        columns : name, int, slice, list of names or of int, or dict, optional
+            Numbers count along the second axis of what would otherwise be read. A bare number, or
+            the bare name of a number column, drops that axis. A dict gives one array for each
+            entry.
+        id : str, optional
+            The column, or HDF5's dataset, of unique integers or strings that become the rows'
+            `keys`.
+        **options
+            For text: ``header``, ``delimiter``, ``decimal``, ``skip_rows``, ``encoding`` and, for
+            LIBSVM, ``n_features``. For Parquet: ``sparse``, to force the storage. For HDF5, NetCDF
+            and ``.npy``: ``fill_value``, a number to take the place of NaN.
+
+        Returns
+        -------
+        Array, or a tuple of them
+            ``(X, y)`` for LIBSVM, or one for each entry if `columns` is a dict.
+
+        Raises
+        ------
+        InputError
+            If a file is missing, cut off or damaged, or an option does not apply to its format.
+        AccessError
+            If a path, a link or a reference leads outside the server's ``--data-dir`` folders.
+        OutOfMemoryError
+            If the array does not fit in the workers' budget.
+        """
+        return _files.read(self._recovery, path, dataset, format, rows, columns, id, options)
+
+    def load(self, name: str) -> Array:
+        """Return the array that any context saved under `name`, with no copy if it is in memory.
+
+        Raises
+        ------
+        InputError
+            If there is none, or its files are damaged.
+        """
+        return _saved.load(self._recovery, name)
+
+    def saved(self) -> list[str]:
+        """Return the names of the server's saved arrays, sorted."""
+        return _saved.saved(self._recovery)
+
+    def delete(self, name: str) -> None:
+        """Remove a saved array. Arrays loaded from it stay valid until the server is lost.
+
+        Raises
+        ------
+        InputError
+            If there is none of that name.
+        """
+        _saved.delete(self._recovery, name)
 
     def register_library(self, name: str, path: str | os.PathLike[str]) -> Library:
         """Load a plugin on the workers. Registering a rebuilt file loads the new code.
@@ -180,7 +265,7 @@ class Context:
 
         Returns
         -------
-        object
+        Library
             It has a function for each routine; see its ``help()``. One output comes bare, and
             several as a named tuple.
 

@@ -45,9 +45,16 @@ class AccessError(AlchemistError, PermissionError):
 class ServerLostError(AlchemistError, ConnectionError):
     """There is no server, or it has died and taken with it what cannot be rebuilt."""
 
+    # Whether the server is there but speaks another version, so that waiting would not help.
+    _is_mismatch = False
+
 
 class LibraryError(AlchemistError):
     """A file is no plugin, a routine is unknown, or a plugin failed."""
+
+
+class UnknownRoutineError(LibraryError, AttributeError):
+    """A library has no such routine."""
 
 
 class RecoveryWarning(RuntimeWarning):

@@ -3,16 +3,14 @@
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from alchemist._array import Array
 from alchemist._calls import call
 from alchemist._errors import InputError
-
-if TYPE_CHECKING:
-    from alchemist._context import Context
+from alchemist._handle.array import Array
+from alchemist._recovery import Recovery
 
 _Path = str | os.PathLike[str]
 _OPTIONS = (
@@ -29,56 +27,15 @@ _INT64 = np.iinfo(np.int64)
 
 
 def read(
-    self: "Context",
+    recovery: Recovery,
     path: _Path | Iterable[_Path],
-    dataset: str | None = None,
-    *,
-    format: str | None = None,
-    rows: slice | Iterable[int] | None = None,
-    columns: str | int | slice | Iterable[str] | Iterable[int] | Mapping[Any, Any] | None = None,
-    id: str | int | None = None,
-    **options: object,
+    dataset: str | None,
+    format: str | None,
+    rows: object,
+    columns: object,
+    id: object,
+    options: Mapping[str, object],
 ) -> Any:
-    """Have the workers read files, each its own share. No value passes through this process.
-
-    The data keeps its shape, and several files are stacked along the first axis. Types are kept or
-    widened as by `send`. Missing values become NaN.
-
-    Parameters
-    ----------
-    path : path or list of paths
-        Files, folders or patterns such as ``"year-*.nc"``, as the workers see them. A relative
-        path starts from this process's working folder. A list keeps its order; a folder and a
-        pattern are in natural order, without hidden files and Spark's markers.
-    dataset : str, optional
-        HDF5's dataset or NetCDF's variable. The default is the only one.
-    format : {"hdf5", "netcdf", "npy", "parquet", "csv", "tsv", "mtx", "libsvm"}, optional
-        By default the extension or the first bytes tell it.
-    rows : slice or list of int, optional
-        The rows to read, counted through all the files.
-    columns : name, int, slice, list of names or of int, or dict, optional
-        Numbers count along the second axis of what would otherwise be read. A bare number, or the
-        bare name of a number column, drops that axis. A dict gives one array for each entry.
-    id : str, optional
-        The column, or HDF5's dataset, of unique integers or strings that become the rows' `keys`.
-    **options
-        For text: ``header``, ``delimiter``, ``decimal``, ``skip_rows``, ``encoding`` and, for
-        LIBSVM, ``n_features``. For Parquet: ``sparse``, to force the storage. For HDF5, NetCDF
-        and ``.npy``: ``fill_value``, a number to take the place of NaN.
-
-    Returns
-    -------
-    Array, or a tuple of them: ``(X, y)`` for LIBSVM, or one for each entry if `columns` is a dict
-
-    Raises
-    ------
-    InputError
-        If a file is missing, cut off or damaged, or an option does not apply to its format.
-    AccessError
-        If a path, a link or a reference leads outside the server's ``--data-dir`` folders.
-    OutOfMemoryError
-        If the array does not fit in the workers' budget.
-    """
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise InputError(f"read has no option {unknown[0]!r}; it has {', '.join(_OPTIONS)}")
     is_one = isinstance(path, str | bytes | os.PathLike) or not isinstance(path, Iterable)
@@ -92,7 +49,7 @@ def read(
     }
 
     def read_columns(selection: object) -> Any:
-        outputs = call(self._recovery, "io", "read", arguments | _columns(selection))
+        outputs = call(recovery, "io", "read", arguments | _columns(selection))
         return outputs[0][1] if len(outputs) == 1 else tuple(array for _, array in outputs)
 
     if isinstance(columns, Mapping):

@@ -11,18 +11,23 @@ from typing import Any
 
 from alchemist._calls import call, describe_routine, load_library
 from alchemist._errors import InputError
-from alchemist._link import Json
 from alchemist._recovery import Recovery
+from alchemist._wire.link import Json
 
 _TYPE_NAMES = {"array": "Array or array_like", "string": "str"}
 
 
 class Library:
-    """A plugin that is loaded in a context. Its routines are its attributes."""
+    """A plugin that is loaded in a context. Its routines are its attributes.
 
-    def __init__(self, recovery: Recovery, name: str) -> None:
-        self.__recovery = recovery
-        self.__name = name
+    `Context.register_library` and `Context.library` make one, and its ``help()`` is the plugin's.
+    """
+
+    __recovery: Recovery
+    __name: str
+
+    def __init__(self) -> None:
+        raise TypeError("a library is made by Context.register_library or Context.library")
 
     def __getattr__(self, routine: str) -> Callable[..., Any]:
         if routine.startswith(("__", "_Library__")):
@@ -45,7 +50,8 @@ def open_library(recovery: Recovery, name: str, path: str | None) -> Library:
         if not routine["name"].startswith("__")
     }
     members |= {"__doc__": description["help"], "__module__": "alchemist"}
-    library: Library = type(name, (Library,), members)(recovery, name)
+    library: Library = object.__new__(type(name, (Library,), members))
+    vars(library).update(_Library__recovery=recovery, _Library__name=name)
     return library
 
 
@@ -93,7 +99,9 @@ def _bind(
 
 @functools.lru_cache(maxsize=256)
 def _result_type(names: tuple[str, ...]) -> Callable[..., tuple[Any, ...]]:
-    return collections.namedtuple("Result", map(_python_name, names), rename=True)
+    return collections.namedtuple(
+        "Result", map(_python_name, names), rename=True, module="alchemist"
+    )
 
 
 def _signature(description: Json) -> inspect.Signature:

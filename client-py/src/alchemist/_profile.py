@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, overload
 
-from alchemist._link import Json
 from alchemist._size import in_units
+from alchemist._wire.link import Json
 
 _T = TypeVar("_T")
 
@@ -18,7 +18,20 @@ _TEXT_COLUMNS = 2
 
 @dataclass(frozen=True, slots=True)
 class RankRecord:
-    """One rank's part in a `Record`. Its messages and bytes are those of MPI."""
+    """One rank's part in a `ProfileRecord`. Times are in seconds, and sizes in bytes.
+
+    Attributes
+    ----------
+    rank : int
+    redistribute, compute, mpi, waiting : float
+        As in the record, on this rank.
+    messages, bytes_sent, bytes_received : int
+        Those of MPI.
+    agreements : int
+        How often the ranks agreed to go on.
+    peak_memory : int
+        The most that it held.
+    """
 
     rank: int
     redistribute: float
@@ -33,7 +46,7 @@ class RankRecord:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class ProfileRecord:
     """One call, send or fetch. Times are in seconds, and sizes in bytes.
 
     Attributes
@@ -85,17 +98,17 @@ class Record:
         return max(rank.peak_memory for rank in self.ranks)
 
 
-class Profile(Sequence[Record]):
+class Profile(Sequence[ProfileRecord]):
     """The latest records of a context, oldest first. It and its slices print as tables."""
 
-    def __init__(self, records: Iterable[Record]) -> None:
+    def __init__(self, records: Iterable[ProfileRecord]) -> None:
         self._records = tuple(records)
 
     @overload
-    def __getitem__(self, index: int) -> Record: ...
+    def __getitem__(self, index: int) -> ProfileRecord: ...
     @overload
     def __getitem__(self, index: slice) -> "Profile": ...
-    def __getitem__(self, index: int | slice) -> "Record | Profile":
+    def __getitem__(self, index: int | slice) -> "ProfileRecord | Profile":
         return Profile(self._records[index]) if isinstance(index, slice) else self._records[index]
 
     def __len__(self) -> int:
@@ -124,13 +137,13 @@ def parse(answer: Json) -> Profile:
     return Profile(map(_record, answer["records"]))
 
 
-def _record(given: Json) -> Record:
+def _record(given: Json) -> ProfileRecord:
     ranks = tuple(_from_fields(RankRecord, rank) for rank in given["ranks"])
     means = {
         name: statistics.fmean(getattr(rank, name) for rank in ranks)
         for name in ("redistribute", "compute", "mpi", "waiting")
     }
-    return _from_fields(Record, given | means | {"ranks": ranks})
+    return _from_fields(ProfileRecord, given | means | {"ranks": ranks})
 
 
 def _from_fields(kind: type[_T], given: Json) -> _T:
@@ -139,7 +152,7 @@ def _from_fields(kind: type[_T], given: Json) -> _T:
     return kind(*(given[known.name] for known in fields(dataclass_type)))
 
 
-def _cells(record: Record) -> tuple[str, ...]:
+def _cells(record: ProfileRecord) -> tuple[str, ...]:
     times = (getattr(record, name) for name in _TIMES)
     return (
         record.name,

@@ -10,6 +10,9 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from alchemist._control.registry import Registry
+from alchemist._control.server import Server, rank_count
+from alchemist._control.session import Lease, Session
 from alchemist._errors import (
     AlchemistError,
     InputError,
@@ -20,10 +23,7 @@ from alchemist._history.bounds import Bounds
 from alchemist._history.graph import Hold, Node, Step
 from alchemist._history.rebuild import Leases, rebuild, take_copies
 from alchemist._lazy.graph import Graph
-from alchemist._registry import Registry
-from alchemist._server import Server, rank_count
-from alchemist._session import Lease, Session
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
 
 DEFAULT_TIMEOUT = 30
 

@@ -3,20 +3,17 @@
 import contextlib
 import secrets
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from alchemist._arguments import valid_text
-from alchemist._array import Array
+from alchemist._control.session import Lease, Session
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._history import witness
 from alchemist._history.graph import Step
-from alchemist._link import Json, Link
-from alchemist._session import Lease, Session
-from alchemist._transfer import Description
+from alchemist._recovery import Recovery
 from alchemist._waiting import Waiting
-
-if TYPE_CHECKING:
-    from alchemist._context import Context
+from alchemist._wire.description import Description
+from alchemist._wire.link import Json, Link
 
 
 def save(array: Array, name: str, overwrite: bool) -> None:
@@ -45,30 +42,15 @@ def save(array: Array, name: str, overwrite: bool) -> None:
         node.saved = source
 
 
-def load(self: "Context", name: str) -> Array:
-    """Return the array that any context saved under `name`, with no copy if it is in memory.
-
-    Raises
-    ------
-    InputError
-        If there is none, or its files are damaged.
-    """
-    return Array._make(self._recovery, _Load(_name(name)))[0]
+def load(recovery: Recovery, name: str) -> Array:
+    return Array._make(recovery, _Load(_name(name)))[0]
 
 
-def saved(self: "Context") -> list[str]:
-    """Return the names of the server's saved arrays, sorted."""
-    return self._recovery.persist(_names)
+def saved(recovery: Recovery) -> list[str]:
+    return recovery.persist(_names)
 
 
-def delete(self: "Context", name: str) -> None:
-    """Remove a saved array. Arrays that were loaded from it stay valid until the server is lost.
-
-    Raises
-    ------
-    InputError
-        If there is none of that name.
-    """
+def delete(recovery: Recovery, name: str) -> None:
     request = {"op": "delete", "name": _name(name)}
     carriers: list[Link] = []
 
@@ -76,7 +58,7 @@ def delete(self: "Context", name: str) -> None:
         if not carriers or name in _names(session):  # Else only the answer was lost.
             session.request(request, None, carriers.append)
 
-    self._recovery.persist(attempt)
+    recovery.persist(attempt)
 
 
 class _Load(Step):

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from alchemist._array import Array
-from alchemist._column import Column, holds, to_column
+from alchemist._control.session import Lease, Session
 from alchemist._errors import AlchemistError, InputError
+from alchemist._handle.array import Array
 from alchemist._history.graph import Step
 from alchemist._loaded import is_instance
+from alchemist._local.column import Column, holds, to_column
+from alchemist._local.source import Selection, Source, make_sources
+from alchemist._local.sparse import SparseSource
+from alchemist._local.table import Table, entries
 from alchemist._recovery import Recovery
-from alchemist._session import Lease, Session
-from alchemist._source import Selection, Source, make_sources
+from alchemist._size import in_lengths
 from alchemist._spark import local
 from alchemist._spark import sources as spark
-from alchemist._sparse import SparseSource
-from alchemist._table import Table, entries
-from alchemist._transfer import Description
-from alchemist._upload import upload
+from alchemist._transfer.upload import upload
+from alchemist._wire.description import Description
 
 _NULLS = ("error", "nan", "drop")
 
@@ -82,8 +83,8 @@ class _LocalSend(Step):
     def changed(self) -> str:
         return (
             f"its source, the {type(self._data).__name__} that was sent as a "
-            f"{self.made[0].size_text()} array, has changed; send it again, and send a copy of "
-            "data that you will change in place"
+            f"{in_lengths(self.made[0].shape)} array, has changed; send it again, and send a copy "
+            "of data that you will change in place"
         )
 
 
@@ -99,8 +100,8 @@ class _SparkSend(Step):
 
     def changed(self) -> str:
         return (
-            f"its source, Spark's data that was sent as a {self.made[0].size_text()} array, has "
-            f"changed; {self._source.advice}"
+            f"its source, Spark's data that was sent as a {in_lengths(self.made[0].shape)} array, "
+            f"has changed; {self._source.advice}"
         )
 
 
@@ -123,7 +124,7 @@ def _memory_of(data: object) -> object:
 def _weight(data: object, sources: Sequence[Source | SparseSource]) -> int:
     """About how many bytes `data` takes."""
     if isinstance(sources[0], SparseSource):
-        return int(sources[0].offsets[-1])
+        return sources[0].nbytes
     if isinstance(data, np.ndarray):
         return data.nbytes
     if isinstance(shape := getattr(data, "shape", None), tuple):  # A table, unsent columns too.
@@ -157,13 +158,13 @@ def _as_sparse(data: object) -> SparseSource | None:
 
 def _as_table(data: Any) -> Table | None:
     if is_instance(data, "pandas", "DataFrame"):
-        from alchemist._pandas_table import PandasTable
+        from alchemist._local.pandas_table import PandasTable
 
         return PandasTable(data)
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
         import pyarrow
 
-        from alchemist._arrow_table import ArrowTable
+        from alchemist._local.arrow_table import ArrowTable
 
         return ArrowTable(pyarrow.table(data))
     return None
@@ -175,11 +176,11 @@ def _as_column(data: Any) -> Column:
     ):
         import pandas
 
-        from alchemist._pandas_table import series_to_column
+        from alchemist._local.pandas_table import series_to_column
 
         return series_to_column(pandas.Series(data, copy=False))
     if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
-        from alchemist._arrow_table import arrow_to_column
+        from alchemist._local.arrow_table import arrow_to_column
 
         return arrow_to_column(data)
     if data is None:

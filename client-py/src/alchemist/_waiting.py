@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from alchemist._control.session import Session
 from alchemist._progress import Progress
-from alchemist._session import Session
 from alchemist._spark.cancellation import Cancellation
 
 # Is told the fraction done, often. It may raise, to cancel the work.

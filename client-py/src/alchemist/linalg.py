@@ -6,15 +6,20 @@ in float32, and all else in float64.
 """
 
 import secrets
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 from numpy.typing import ArrayLike
 
-from alchemist import _calls, _results
-from alchemist._array import Array
+from alchemist import _calls
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
+from alchemist._public import publish
 
 __all__ = [
+    "EighResult",
+    "QRResult",
+    "SVDResult",
+    "SlogdetResult",
     "cg",
     "cholesky",
     "det",
@@ -33,6 +38,35 @@ __all__ = [
     "svd",
     "svdvals",
 ]
+
+
+class QRResult(NamedTuple):
+    """What `qr` returns."""
+
+    Q: Array
+    R: Array
+
+
+class SVDResult(NamedTuple):
+    """What `svd` returns."""
+
+    U: Array
+    S: Array
+    Vh: Array
+
+
+class EighResult(NamedTuple):
+    """What `eigh` returns."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class SlogdetResult(NamedTuple):
+    """What `slogdet` returns."""
+
+    sign: float
+    logabsdet: float
 
 
 def matmul(A: ArrayLike, B: ArrayLike) -> Array:
@@ -57,10 +91,10 @@ def matmul(A: ArrayLike, B: ArrayLike) -> Array:
 
 
 @overload
-def qr(A: ArrayLike, mode: Literal["reduced"] = "reduced") -> _results.QRResult: ...
+def qr(A: ArrayLike, mode: Literal["reduced"] = "reduced") -> QRResult: ...
 @overload
 def qr(A: ArrayLike, mode: Literal["r"]) -> Array: ...
-def qr(A: ArrayLike, mode: str = "reduced") -> _results.QRResult | Array:
+def qr(A: ArrayLike, mode: str = "reduced") -> QRResult | Array:
     """Factor a matrix as ``Q @ R``.
 
     Parameters
@@ -82,7 +116,7 @@ def qr(A: ArrayLike, mode: str = "reduced") -> _results.QRResult | Array:
         If A is not a matrix, or holds NaN or infinity.
     """
     factors = _run("qr", a=A, mode=mode)
-    return factors["r"] if mode == "r" else _results.QRResult(factors["q"], factors["r"])
+    return factors["r"] if mode == "r" else QRResult(factors["q"], factors["r"])
 
 
 @overload
@@ -95,7 +129,7 @@ def svd(
     tol: float | None = None,
     method: Literal["auto", "lanczos", "randomized"] = "auto",
     seed: int | None = 0,
-) -> _results.SVDResult: ...
+) -> SVDResult: ...
 @overload
 def svd(
     A: ArrayLike,
@@ -116,7 +150,7 @@ def svd(
     tol: float | None = None,
     method: Literal["auto", "lanczos", "randomized"] = "auto",
     seed: int | None = 0,
-) -> _results.SVDResult | Array:
+) -> SVDResult | Array:
     """Compute the thin singular value decomposition ``U @ diag(S) @ Vh``, or its top k terms.
 
     Parameters
@@ -158,7 +192,7 @@ def svd(
     if not compute_uv:
         return _array("svd", a=A, compute_uv=False, **options)
     factors = _run("svd", a=A, **options)
-    return _results.SVDResult(factors["u"], factors["s"], factors["vt"])
+    return SVDResult(factors["u"], factors["s"], factors["vt"])
 
 
 def svdvals(A: ArrayLike) -> Array:
@@ -299,7 +333,7 @@ def det(A: ArrayLike) -> float:
     return float(_run("det", a=A)["det"])
 
 
-def slogdet(A: ArrayLike) -> _results.SlogdetResult:
+def slogdet(A: ArrayLike) -> SlogdetResult:
     """Compute the sign and the logarithm of the determinant of a square matrix.
 
     Parameters
@@ -313,7 +347,7 @@ def slogdet(A: ArrayLike) -> _results.SlogdetResult:
     logabsdet : float
         The natural logarithm of the determinant's magnitude.
     """
-    return _results.SlogdetResult(**_run("slogdet", a=A))
+    return SlogdetResult(**_run("slogdet", a=A))
 
 
 @overload
@@ -376,7 +410,7 @@ def matrix_rank(A: ArrayLike, tol: float | None = None, *, rtol: float | None = 
     return int(_run("matrix_rank", a=A, tol=tol, rtol=rtol)["rank"])
 
 
-def eigh(A: ArrayLike, UPLO: str = "L", *, k: int | None = None) -> _results.EighResult:
+def eigh(A: ArrayLike, UPLO: str = "L", *, k: int | None = None) -> EighResult:
     """Compute the eigenvalues and eigenvectors of a symmetric matrix.
 
     Parameters
@@ -399,7 +433,7 @@ def eigh(A: ArrayLike, UPLO: str = "L", *, k: int | None = None) -> _results.Eig
     NumericalError
         If the iteration does not converge.
     """
-    return _results.EighResult(**_run("eigh", a=A, uplo=UPLO, k=k))
+    return EighResult(**_run("eigh", a=A, uplo=UPLO, k=k))
 
 
 def lstsq(
@@ -486,3 +520,6 @@ def _array(routine: str, **arguments: object) -> Array:
 
 def _run(routine: str, **arguments: object) -> dict[str, Any]:
     return _calls.bundled("linalg", routine, **arguments)
+
+
+publish(__name__)

@@ -4,15 +4,32 @@ Arguments and contexts are as in `alchemist.linalg`. Results are float64, and ke
 when a mean dwarfs the spread. Absent rows do not count, and NaN propagates.
 """
 
+from typing import NamedTuple
+
 from numpy.typing import ArrayLike
 
-from alchemist import _calls, _results
-from alchemist._array import Array
+from alchemist import _calls
+from alchemist._handle.array import Array
+from alchemist._public import publish
 
-__all__ = ["corrcoef", "cov", "summary"]
+__all__ = ["Summary", "corrcoef", "cov", "summary"]
 
 
-def summary(A: ArrayLike) -> _results.Summary:
+class Summary(NamedTuple):
+    """What `summary` returns."""
+
+    count: int  # type: ignore[assignment]  # It hides tuple's method.
+    mean: Array
+    variance: Array
+    std: Array
+    min: Array
+    max: Array
+    nonzeros: Array
+    norm_l1: Array
+    norm_l2: Array
+
+
+def summary(A: ArrayLike) -> Summary:
     """Summarise each column.
 
     Parameters
@@ -32,7 +49,7 @@ def summary(A: ArrayLike) -> _results.Summary:
     InputError
         If A has no rows.
     """
-    return _results.Summary(**_calls.bundled("stats", "summary", a=A))
+    return Summary(**_calls.bundled("stats", "summary", a=A))
 
 
 def cov(A: ArrayLike, *, ddof: int = 1) -> Array:
@@ -77,3 +94,6 @@ def corrcoef(A: ArrayLike) -> Array:
     """
     result: Array = _calls.bundled("stats", "corrcoef", a=A)["r"]
     return result
+
+
+publish(__name__)

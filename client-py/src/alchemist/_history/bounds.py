@@ -5,13 +5,14 @@ import weakref
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, NoReturn
 
+from alchemist._control.session import Session
 from alchemist._errors import ServerLostError
 from alchemist._history import witness
 from alchemist._history.graph import Hold, Node, Step, ancestry, live_nodes
 from alchemist._history.rebuild import cannot_rebuild
 from alchemist._history.snapshot import Snapshot
-from alchemist._session import Session
-from alchemist._transfer import Description
+from alchemist._size import in_lengths
+from alchemist._wire.description import Description
 
 
 class _Limit(NamedTuple):
@@ -90,8 +91,8 @@ class _Forgotten(Step):
 
     def changed(self) -> str:
         return (
-            f"the history of a {self._array.size_text()} array grew too long to keep; in a long "
-            "loop, save the array now and then, as in x.save(name, overwrite=True)"
+            f"the history of a {in_lengths(self._array.shape)} array grew too long to keep; in a "
+            "long loop, save the array now and then, as in x.save(name, overwrite=True)"
         )
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from alchemist._session import Lease, Session
-from alchemist._transfer import Description
+from alchemist._control.session import Lease, Session
+from alchemist._wire.description import Description
 
 _serials = itertools.count()
 

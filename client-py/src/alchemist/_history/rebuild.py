@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from alchemist._control.session import Lease, Session
 from alchemist._errors import AlchemistError, InputError, ServerLostError
 from alchemist._history import witness
 from alchemist._history.graph import Node, Step, live_nodes
-from alchemist._session import Lease, Session
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
 
 Leases = dict[Node, Lease]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from alchemist._download import fetch_blocks
+from alchemist._control.session import Lease, Session
 from alchemist._history.graph import Step
-from alchemist._session import Lease, Session
-from alchemist._transfer import Block, Description, as_matrix
-from alchemist._upload import Share, upload_shares
+from alchemist._transfer.download import fetch_blocks
+from alchemist._transfer.upload import Share, upload_shares
+from alchemist._wire.description import Block, Description, as_matrix
 
 
 class Snapshot(Step):

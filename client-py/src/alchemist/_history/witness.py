@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._download import fetch_first_rows
+from alchemist._control.session import Session
 from alchemist._history.graph import Node, Step, ancestry, live_nodes
-from alchemist._session import Session
-from alchemist._transfer import Description
+from alchemist._transfer.download import fetch_first_rows
+from alchemist._wire.description import Description
 
 _ROWS = 64
 _ROWS_BYTES = 64 << 20

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from alchemist._errors import BadAxisError, BadTypeError, InputError
+from alchemist._errors import BadAxisError, BadIndexError, BadTypeError, InputError
 
 Shape = tuple[int, ...]
 Dtype = np.dtype[Any]
@@ -75,6 +75,13 @@ def axes(given: Any, ndim: int) -> tuple[int, ...]:
     if len(set(found)) < len(found):
         raise InputError(f"an axis is repeated in {given}")
     return found
+
+
+def index(given: int, axis: int, length: int) -> int:
+    """As it was given, of either sign."""
+    if not -length <= given < length:
+        raise BadIndexError(f"index {given} is out of bounds for axis {axis} with size {length}")
+    return given
 
 
 def lengths(given: Any) -> Shape:

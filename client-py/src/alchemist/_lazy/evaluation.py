@@ -6,13 +6,13 @@ import json
 from collections.abc import Collection, Sequence
 
 from alchemist import _calls
-from alchemist._array import Array
 from alchemist._errors import AlchemistError, OutOfMemoryError
+from alchemist._handle.array import Array
 from alchemist._history.graph import Hold
 from alchemist._lazy import keeping
 from alchemist._lazy.graph import Term, walk
-from alchemist._link import Json
 from alchemist._recovery import Recovery
+from alchemist._wire.link import Json
 
 # A step takes under 800 bytes, so a program of this many is far below the limit on a header.
 _PROGRAM_STEPS = 16_000

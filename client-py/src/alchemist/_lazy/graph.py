@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alchemist._history.graph import Hold, Node
-from alchemist._link import Json
+from alchemist._wire.link import Json
 
 TRANSPOSE = {"start": (0, 0), "axes": ((1, 1), (0, 1))}
 # A review is due after this many steps, or as many as the last one found, so that its cost for each

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alchemist._arguments import check_same_context
-from alchemist._array import Array
-from alchemist._column import holds, to_column
 from alchemist._context import Context
 from alchemist._errors import BadTypeError
+from alchemist._handle.array import Array
+from alchemist._handle.methods import function
 from alchemist._lazy import checks, steps
 from alchemist._lazy.checks import BOOL, Dtype, Shape
-from alchemist._lazy.methods import function
 from alchemist._loaded import is_instance
+from alchemist._local.column import holds, to_column
 from alchemist._recovery import Recovery, current
 from alchemist._send import send
 
@@ -92,6 +92,12 @@ def as_array(x: object, context: Recovery | None = None) -> Array:
 def as_arrays(*things: object) -> list[Array]:
     context = context_of(*things)
     return [as_array(thing, context) for thing in things]
+
+
+def floating(given: object) -> Array:
+    """In the type that NumPy would compute its mean in."""
+    x = as_array(given)
+    return x if x.dtype.kind == "f" else steps.cast(x, checks.FLOAT64)
 
 
 def promoted(*things: object, context: Recovery | None = None) -> list[Array]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from alchemist._array import Array
 from alchemist._errors import BadRangeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import evaluation
 from alchemist._lazy.checks import INT64, Dtype, Shape
 from alchemist._lazy.graph import Recipe, Term

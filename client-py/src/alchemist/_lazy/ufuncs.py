@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from alchemist._array import Array
 from alchemist._errors import BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import FLOAT64, INT64, Dtype
 

@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 import pyspark
 from py4j.protocol import Py4JError, Py4JJavaError
 
+from alchemist._control.session import Session
 from alchemist._errors import from_wire
-from alchemist._link import Json
-from alchemist._session import Session
+from alchemist._running_spark import classic_session
 from alchemist._spark import jar
 from alchemist._spark.operation import Operation
 from alchemist._spark.request import NewId, Request
-from alchemist._spark.sessions import classic_session
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
+from alchemist._wire.link import Json
 
 T = TypeVar("T")
 

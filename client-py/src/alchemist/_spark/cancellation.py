@@ -8,9 +8,9 @@ import os
 import time
 from typing import Any, Self
 
-from alchemist._session import Session
+from alchemist._control.session import Session
+from alchemist._running_spark import connect_session, running_context
 from alchemist._spark.operation import Operation
-from alchemist._spark.sessions import connect_session, running_context
 
 # Quicker routines cost Spark nothing.
 _DELAY_SECONDS = 0.05

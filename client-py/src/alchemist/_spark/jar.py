@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from alchemist._errors import AlchemistError, InputError
-from alchemist._private_server import find_program
+from alchemist._program import find_program
 
 BRIDGE = "alchemist.internal.python.Bridge"
 

@@ -12,11 +12,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from alchemist._session import Session
-from alchemist._transfer import Description
+from alchemist._control.session import Session
+from alchemist._wire.description import Description
 
 if TYPE_CHECKING:
-    from alchemist._array import Array
+    from alchemist._handle.array import Array
 
 _POLL_SECONDS = 0.5
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from alchemist._errors import InputError
 from alchemist._loaded import is_instance
-from alchemist._sparse import SparseSource
+from alchemist._local.sparse import SparseSource
 
 _MODULES = ("pyspark.ml.linalg", "pyspark.mllib.linalg")
 

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from alchemist._control.session import Session
 from alchemist._progress import Progress
-from alchemist._session import Session
 
 T = TypeVar("T")
 

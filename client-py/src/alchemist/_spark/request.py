@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from alchemist._errors import InputError
-from alchemist._table import Header, entries
+from alchemist._local.table import Header, entries
 
 # Gives an id for an array, which is freed if the send fails.
 NewId = Callable[[], str]

@@ -3,15 +3,15 @@
 import uuid
 from typing import Any
 
-from alchemist._array import Array
 from alchemist._calls import call
+from alchemist._control.session import Session
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._history import witness
-from alchemist._loaded import is_instance
-from alchemist._session import Session
+from alchemist._loaded import is_instance, require
+from alchemist._running_spark import connect_session, is_connect
 from alchemist._spark import keeper
-from alchemist._spark.sessions import connect_session, is_connect
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
 
 
 def to_spark(array: Array, spark: Any, column: str, streaming: bool) -> Any:
@@ -21,7 +21,7 @@ def to_spark(array: Array, spark: Any, column: str, streaming: bool) -> Any:
     if array._transposed:
         [(_, held)] = call(array._recovery, "linalg", "transpose", {"a": array.T})
     else:
-        held = array.__copy__()
+        held = array.copy()
     try:
         if is_connect(spark):
             from alchemist._spark.arrow.fetching import fetching
@@ -39,7 +39,7 @@ def to_spark(array: Array, spark: Any, column: str, streaming: bool) -> Any:
 
         frame = held._use(fetch)
         if streaming:
-            stream.array = held.__copy__()
+            stream.array = held.copy()
             (keeper.keep_for_plan if is_connect(spark) else keeper.keep_for_jvm)(frame, stream)
         return frame
     finally:
@@ -60,11 +60,9 @@ def _check(array: Array, column: object) -> None:
 
 def _spark_session(spark: object) -> Any:
     if spark is None:
-        try:
-            from pyspark.sql import SparkSession
-        except ImportError as error:
-            error.add_note("to_spark needs PySpark: pip install 'alchemist-mpi[spark]'")
-            raise
+        require("pyspark", "pyspark", by="to_spark")
+        from pyspark.sql import SparkSession
+
         return connect_session() or SparkSession.builder.getOrCreate()
     if not (is_connect(spark) or is_instance(spark, "pyspark.sql", "SparkSession")):
         raise InputError(f"spark must be a SparkSession, not a {type(spark).__name__}")

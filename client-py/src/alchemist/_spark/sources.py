@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from alchemist._control.session import Lease, Session
 from alchemist._errors import InputError
 from alchemist._loaded import is_instance
-from alchemist._session import Lease, Session
+from alchemist._running_spark import is_connect
 from alchemist._spark import keeper
 from alchemist._spark.operation import Operation
 from alchemist._spark.request import NewId, Request, Schema, Wanted
-from alchemist._spark.sessions import is_connect
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
 
 _Sender = Callable[[Session, NewId, list[str] | None], Operation[list[Description]]]
 

@@ -10,8 +10,8 @@ from pyspark.ml import Estimator, Model
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from alchemist._array import Array
 from alchemist._calls import bundled
+from alchemist._handle.array import Array
 from alchemist._recovery import current
 from alchemist._send import send
 from alchemist._spark.translation import Translation

@@ -18,8 +18,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.utils import is_remote
 
 from alchemist._errors import InputError
+from alchemist._running_spark import is_connect
 from alchemist._spark import jar
-from alchemist._spark.sessions import is_connect
 
 # As Py4J and Spark Connect each report it.
 _REFUSAL = re.compile(r"alchemist\.InputException[:)] (.*)")

@@ -18,8 +18,9 @@ from math import e, inf, nan, pi
 
 from numpy import bool, errstate, float32, float64, int64
 
-from alchemist._array import Array as ndarray
-from alchemist._lazy.methods import API_VERSIONS as _API_VERSIONS
+from alchemist._handle.array import Array as ndarray
+from alchemist._handle.methods import API_VERSIONS as _API_VERSIONS
+from alchemist._public import publish as _publish
 from alchemist.array import linalg, random
 from alchemist.array._covariance import corrcoef, cov
 from alchemist.array._creation import (
@@ -227,6 +228,9 @@ from alchemist.array._scans import (
     nancumsum,
 )
 from alchemist.array._sets import (
+    UniqueAllResult,
+    UniqueCountsResult,
+    UniqueInverseResult,
     bincount,
     unique,
     unique_all,
@@ -236,6 +240,7 @@ from alchemist.array._sets import (
 )
 from alchemist.array._sorting import argsort, isin, searchsorted, sort
 from alchemist.array._types import (
+    FloatInfo,
     __array_namespace_info__,
     astype,
     can_cast,
@@ -284,3 +289,6 @@ def __getattr__(name: str) -> object:
         f"alchemist.array has no {name!r}. Its types are float64, float32, int64 and bool; for a "
         "function that only NumPy has, fetch the values with to_numpy()"
     )
+
+
+_publish(__name__)

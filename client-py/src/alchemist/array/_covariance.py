@@ -1,8 +1,8 @@
 """`alchemist.stats`, with NumPy's convention that rows are the variables. These run at once."""
 
 from alchemist import stats
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import operands
 from alchemist.array._joining import concat
 from alchemist.array._views import atleast_2d, squeeze

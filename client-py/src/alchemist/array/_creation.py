@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from alchemist._array import Array
 from alchemist._context import Context
 from alchemist._errors import BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import FLOAT64, INT64
 from alchemist._recovery import Recovery
@@ -83,7 +83,7 @@ def full_like(
     """As `full`, by default with the shape, type and context of `x`."""
     x = x if isinstance(x, Array) else np.asarray(x)
     if device is None:
-        device = Context(operands.context_of(x, fill_value))
+        device = Context._of(operands.context_of(x, fill_value))
     dtype = checks.dtype(dtype, checks.widened(x.dtype))
     return full(x.shape if shape is None else shape, fill_value, dtype, device=device)
 

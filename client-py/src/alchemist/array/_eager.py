@@ -3,12 +3,9 @@
 import contextlib
 from collections.abc import Sequence
 
-from numpy.typing import ArrayLike
-
-from alchemist._array import Array
 from alchemist._calls import call
 from alchemist._errors import InputError
-from alchemist._lazy import checks, operands, steps
+from alchemist._handle.array import Array
 
 
 def run(routine: str, within: Array, **arguments: object) -> Array:
@@ -58,9 +55,3 @@ def with_keys_of(x: Array, sources: Sequence[Array], rows: Array | None = None) 
         with contextlib.suppress(InputError):
             return run("with_keys_of", x, a=x, sources=sources, rows=rows)
     return x
-
-
-def floating(given: ArrayLike) -> Array:
-    """In the type that NumPy would compute its mean in."""
-    x = operands.as_array(given)
-    return x if x.dtype.kind == "f" else steps.cast(x, checks.FLOAT64)

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
+from alchemist._handle.methods import function
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import BOOL, FLOAT64, INT64
-from alchemist._lazy.methods import function
 from alchemist._lazy.ufuncs import apply
+from alchemist.array._views import broadcast_to
 
 
 def _unary(name: str, home: str = "numpy") -> Callable[..., Array]:
@@ -37,7 +38,7 @@ def _written(name: str, result: Array, out: Array | None) -> Array:
     if out is None:
         return result
     operands.check_outputs(name, [out])
-    written: Array = out._overwrite(function("broadcast_to")(result, out.shape), "same_kind")
+    written: Array = out._overwrite(broadcast_to(result, out.shape), "same_kind")
     return written
 
 
@@ -124,12 +125,12 @@ bitwise_right_shift = right_shift = _binary("right_shift")
 
 def ndtr(x: object, /) -> Array:
     """The standard normal distribution function, as `scipy.special.ndtr`."""
-    return 0.5 * erfc(_inexact(x) * -math.sqrt(0.5))
+    return 0.5 * erfc(operands.floating(x) * -math.sqrt(0.5))
 
 
 def expit(x: object, /) -> Array:
     """The logistic function, as `scipy.special.expit`."""
-    return 1 / (1 + exp(-_inexact(x)))
+    return 1 / (1 + exp(-operands.floating(x)))
 
 
 def divmod(x1: object, x2: object, /) -> tuple[Array, Array]:
@@ -219,7 +220,7 @@ def isclose(
     a: object, b: object, /, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Array:
     """Tell where ``abs(a - b) <= atol + rtol * abs(b)``. Equal infinities are close."""
-    a, b = map(_inexact, operands.promoted(a, b))
+    a, b = map(operands.floating, operands.promoted(a, b))
     close = ((absolute(a - b) <= atol + rtol * absolute(b)) & isfinite(b)) | (a == b)
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 
@@ -237,8 +238,3 @@ def array_equal(a1: object, a2: object, /, equal_nan: bool = False) -> bool:
     if a1.shape != a2.shape:
         return False
     return bool(((a1 == a2) | (isnan(a1) & isnan(a2)) if equal_nan else a1 == a2).all())
-
-
-def _inexact(x: object) -> Array:
-    x = operands.as_array(x)
-    return x if x.dtype.kind == "f" else steps.cast(x, FLOAT64)

@@ -2,8 +2,8 @@
 
 from typing import overload
 
-from alchemist._array import Array
 from alchemist._errors import BadTypeError
+from alchemist._handle.array import Array
 from alchemist._lazy import evaluation, operands
 
 

@@ -11,17 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from alchemist import linalg
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
-from alchemist._results import EighResult, QRResult, SVDResult
+from alchemist._lazy.operands import floating
 from alchemist.array._creation import eye
-from alchemist.array._eager import floating
 from alchemist.array._joining import pad, stack
 from alchemist.array._views import broadcast_to
+from alchemist.linalg import EighResult, QRResult, SVDResult
 
 
 class SlogdetResult(NamedTuple):
+    """What `slogdet` returns."""
+
     sign: Array
     logabsdet: Array
 

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from alchemist._array import Array
 from alchemist._calls import bundled
 from alchemist._errors import BadIndexError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._elementwise import clip

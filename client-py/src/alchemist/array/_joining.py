@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from alchemist._array import Array
 from alchemist._errors import BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._indexing import cells

@@ -7,11 +7,11 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, steps
+from alchemist._lazy.operands import floating
 from alchemist.array import _reductions
-from alchemist.array._eager import floating
 from alchemist.array._elementwise import sqrt
 from alchemist.array._factorisations import svdvals
 from alchemist.array._views import moveaxis

@@ -7,10 +7,11 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from alchemist import linalg
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.evaluation import execute
+from alchemist._size import in_lengths
 from alchemist.array import _eager, _reductions
 from alchemist.array._views import broadcast_to, moveaxis
 
@@ -168,4 +169,4 @@ def _mapped(x: Array, function: Callable[[Array], Array]) -> Array:
 
 
 def _shown(x: Array) -> str:
-    return " × ".join(map(str, x.shape)) if x.ndim > 1 else f"a vector of {len(x)}"
+    return in_lengths(x.shape) if x.ndim > 1 else f"a vector of {len(x)}"

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from alchemist._array import Array
 from alchemist._errors import BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
+from alchemist._lazy.operands import floating
 from alchemist.array import _elementwise as each
-from alchemist.array._eager import floating
 from alchemist.array._indexing import take_along_axis
 from alchemist.array._sorting import sort
 from alchemist.array._views import along, moveaxis

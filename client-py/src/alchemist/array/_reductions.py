@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 
 from numpy.typing import DTypeLike
 
-from alchemist._array import Array
 from alchemist._errors import BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import BOOL, FLOAT64, INT64, Dtype
 from alchemist._lazy.ufuncs import apply

@@ -2,8 +2,8 @@
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._elementwise import isnan, where

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._array import Array
 from alchemist._errors import BadIndexError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands
 from alchemist._lazy.evaluation import execute
 from alchemist.array import _eager
@@ -70,7 +70,7 @@ class Selection:
                 axis += spare
                 continue
             if isinstance(item, int):
-                self.items.append(_in_bounds(item, axis, x.shape[axis]) % x.shape[axis])
+                self.items.append(checks.index(item, axis, x.shape[axis]) % x.shape[axis])
             elif item is None or isinstance(item, slice):
                 self.items.append(item)
             elif item.dtype == bool:
@@ -103,8 +103,8 @@ def check_bounds(indices: Array | NDArray[Any], axis: int, length: int) -> bool:
     least, most = indices.min(), indices.max()
     if isinstance(least, Array) and isinstance(most, Array):
         execute(least, most)
-    _in_bounds(int(most), axis, length)
-    return _in_bounds(int(least), axis, length) < 0
+    checks.index(int(most), axis, length)
+    return checks.index(int(least), axis, length) < 0
 
 
 def integer_indices(given: object, x: Array) -> Array | NDArray[Any]:
@@ -113,12 +113,6 @@ def integer_indices(given: object, x: Array) -> Array | NDArray[Any]:
     if indices.dtype == bool:
         raise BadIndexError("these indices must be integers, not bool; for a mask, write x[mask]")
     return indices
-
-
-def _in_bounds(index: int, axis: int, length: int) -> int:
-    if not -length <= index < length:
-        raise BadIndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
-    return index
 
 
 def _as_int64(indices: Array | NDArray[Any]) -> Array | NDArray[Any]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._elementwise import isnan
@@ -19,6 +19,8 @@ from alchemist.array._views import moveaxis
 
 
 class UniqueAllResult(NamedTuple):
+    """What `unique_all` returns."""
+
     values: Array
     indices: Array
     inverse_indices: Array
@@ -26,11 +28,15 @@ class UniqueAllResult(NamedTuple):
 
 
 class UniqueCountsResult(NamedTuple):
+    """What `unique_counts` returns."""
+
     values: Array
     counts: Array
 
 
 class UniqueInverseResult(NamedTuple):
+    """What `unique_inverse` returns."""
+
     values: Array
     inverse_indices: Array
 

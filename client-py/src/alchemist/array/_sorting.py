@@ -5,8 +5,8 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist.array import _eager
 from alchemist.array._elementwise import minimum

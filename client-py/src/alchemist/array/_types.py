@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from alchemist._array import Array
 from alchemist._context import Context
 from alchemist._errors import BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import DTYPES, FLOAT64, INT64, Dtype
 
@@ -23,6 +23,8 @@ _KINDS = {
 
 
 class FloatInfo(NamedTuple):
+    """What `finfo` returns."""
+
     bits: int
     eps: float
     max: float
@@ -111,7 +113,7 @@ def isrealobj(x: object, /) -> bool:
     return not iscomplexobj(x)
 
 
-class Info:
+class __array_namespace_info__:
     """What the namespace can do. Its devices are contexts."""
 
     def capabilities(self) -> dict[str, Any]:
@@ -121,7 +123,7 @@ class Info:
 
     def default_device(self) -> Context:
         """Return the latest context still open, or with none a new one."""
-        return Context(operands.context_of())
+        return Context._of(operands.context_of())
 
     def devices(self) -> tuple[Context, ...]:
         """Return the default device. Any other open context is a device too."""
@@ -135,11 +137,6 @@ class Info:
     def dtypes(self, *, device: Context | None = None, kind: object = None) -> dict[str, Dtype]:
         """Return the types by name, all or of a kind that `isdtype` knows."""
         return {dtype.name: dtype for dtype in DTYPES if kind is None or isdtype(dtype, kind)}
-
-
-def __array_namespace_info__() -> Info:
-    """Describe the namespace."""
-    return Info()
 
 
 def _dtype_of(x: object) -> Dtype:

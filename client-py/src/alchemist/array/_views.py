@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 
 _Axis = int | Sequence[int]

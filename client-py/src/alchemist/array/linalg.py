@@ -6,12 +6,14 @@ Unlike those of `alchemist.linalg`, these functions take stacks of matrices, giv
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands
+from alchemist._public import publish
 from alchemist.array import _diagonals, _products
 from alchemist.array._creation import eye
 from alchemist.array._factorisations import (
+    SlogdetResult,
     cholesky,
     det,
     eigh,
@@ -33,6 +35,7 @@ from alchemist.array._views import broadcast_to, matrix_transpose, moveaxis
 from alchemist.linalg import lstsq
 
 __all__ = [
+    "SlogdetResult",
     "cholesky",
     "cross",
     "det",
@@ -99,3 +102,6 @@ def matrix_power(x: ArrayLike, n: int, /) -> Array:
         power = matmul(power, power)
         power = matmul(power, x) if bit == "1" else power
     return power
+
+
+publish(__name__)

@@ -19,12 +19,16 @@ from typing import Any
 
 import numpy as np
 
-from alchemist import array as xp
-from alchemist._array import Array
 from alchemist._errors import BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import BOOL, FLOAT32, FLOAT64, INT64, Dtype, Shape
+from alchemist._public import publish
 from alchemist._recovery import Recovery
+from alchemist.array._elementwise import copysign, exp, log1p
+from alchemist.array._indexing import take
+from alchemist.array._scans import cumsum
+from alchemist.array._sorting import argsort, searchsorted
 
 __all__ = [
     "Generator",
@@ -90,20 +94,19 @@ class Generator:
 
     def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Array:
         """The exponential of `normal(mean, sigma)`."""
-        result: Array = xp.exp(self.normal(mean, sigma, size))
-        return result
+        return exp(self.normal(mean, sigma, size))
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Array:
         """Exponential, with mean `scale`."""
         unit, scale = self._standard("uniform", size, scale)
-        return _scaled(-xp.log1p(-unit), 0.0, _checked_scale(scale))
+        return _scaled(-log1p(-unit), 0.0, _checked_scale(scale))
 
     def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Array:
         """Double exponential, about `loc`."""
         unit, loc, scale = self._standard("uniform", size, loc, scale)
         # Half of the draws' spacing makes them symmetric, and keeps them from the ends.
         centred = 2 * unit - (1 - 2.0**-52)
-        return _scaled(xp.copysign(xp.log1p(-abs(centred)), centred), loc, _checked_scale(scale))
+        return _scaled(copysign(log1p(-abs(centred)), centred), loc, _checked_scale(scale))
 
     def integers(
         self,
@@ -162,9 +165,9 @@ class Generator:
         elif weights is None:
             chosen = self._draw(context, "integers", shape, INT64, low=0, high=max(count - 1, 0))
         else:
-            totals = xp.cumsum(weights)
+            totals = cumsum(weights)
             units = self._draw(context, "uniform", shape, FLOAT64)
-            chosen = xp.searchsorted(totals / totals[-1], units, side="right")
+            chosen = searchsorted(totals / totals[-1], units, side="right")
         return _taken(source, chosen, axis)
 
     def spawn(self, n_children: int) -> list["Generator"]:
@@ -213,8 +216,7 @@ class Generator:
         """`arange(count)` in the order in which draws without replacement would take it."""
         keys = self._draw(context, "uniform", (count,), FLOAT64)
         # Of independent exponentials, each is the least with a chance in proportion to its rate.
-        order: Array = xp.argsort(keys if weights is None else -xp.log1p(-keys) / weights)
-        return order
+        return argsort(keys if weights is None else -log1p(-keys) / weights)
 
 
 class RandomState(Generator):
@@ -300,7 +302,7 @@ def _population(x: Any, axis: int, *others: Any) -> tuple[Recovery, Array | None
 
 
 def _taken(source: Array | None, indices: Array, axis: int) -> Array:
-    return indices if source is None else xp.take(source, indices, axis=axis)
+    return indices if source is None else take(source, indices, axis=axis)
 
 
 def _probabilities(p: Any, count: int, context: Recovery) -> Array:
@@ -331,3 +333,6 @@ shuffle = _shared.shuffle
 standard_exponential = _shared.standard_exponential
 standard_normal = _shared.standard_normal
 uniform = _shared.uniform
+
+
+publish(__name__)

@@ -5,13 +5,12 @@ they take `Array`s, and give `Array`s with the same keys. With no open context, 
 `alchemist.connect` does. A fitted model holds nothing on the server.
 """
 
-import importlib.util
+# ruff: noqa: E402
 
-if importlib.util.find_spec("sklearn") is None:
-    raise ModuleNotFoundError(
-        "alchemist.ml needs scikit-learn; install it with pip install scikit-learn",
-        name="sklearn",
-    )
+from alchemist._loaded import require
+from alchemist._public import publish
+
+require("sklearn", "scikit-learn", by="alchemist.ml")
 
 from alchemist.ml._decomposition import PCA, TruncatedSVD
 from alchemist.ml._eof import EOF
@@ -30,3 +29,5 @@ __all__ = [
     "StandardScaler",
     "TruncatedSVD",
 ]
+
+publish(__name__)

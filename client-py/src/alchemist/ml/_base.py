@@ -12,8 +12,8 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from alchemist import _calls
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist._send import send
 
 # An `Array`, a NumPy array or a sparse matrix.
@@ -25,6 +25,10 @@ _CONVERSION = {
     "accept_sparse": "csr",
     "ensure_all_finite": False,
 }
+
+# A pickle holds a model's attributes, the private ones too. Whoever changes them raises this,
+# and converts the older ones in `__setstate__`.
+_FORMAT_KEY, _FORMAT = "_alchemist_format", 1
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -39,6 +43,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The features are noted first, and so also by a fit that the server then refuses."""
         fitted = {name for name in vars(self) if name.endswith("_") and not name.startswith("_")}
         return bool(fitted - {"n_features_in_", "feature_names_in_"})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), _FORMAT_KEY: _FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (version := state.pop(_FORMAT_KEY, _FORMAT)) > _FORMAT:
+            raise InputError(
+                f"this {type(self).__name__} was pickled in version {version} of the format, but "
+                f"this client reads version {_FORMAT}; upgrade this client"
+            )
+        super().__setstate__(state)
 
     def _features(self, X: object, *, reset: bool, least_samples: int = 1) -> Matrix:
         """X as a routine takes it. A fit notes its features, and other methods check them."""

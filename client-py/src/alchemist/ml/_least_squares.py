@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from alchemist._array import Array
+from alchemist._handle.array import Array
 from alchemist.ml import _base, _parameters, _targets
 
 
@@ -92,6 +92,7 @@ class LinearRegression(_LeastSquares):
         self.positive = positive
 
     def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
+        """Fit to the samples X and the targets y, a vector or a column for each target."""
         _parameters.only(self, "n_jobs", None, because="the fit uses all of the context's workers")
         tol, positive = self._tolerance(), _parameters.flag(self, "positive")
         X = self._features(X, reset=True)
@@ -165,6 +166,7 @@ class Ridge(_LeastSquares):
         self.random_state = random_state
 
     def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
+        """Fit to the samples X and the targets y, a vector or a column for each target."""
         positive = _parameters.flag(self, "positive")
         solvers = ("lbfgs",) if positive else ("cholesky", "svd", "lsqr", "sparse_cg")
         solver = _parameters.choice(self, "solver", "auto", *solvers)

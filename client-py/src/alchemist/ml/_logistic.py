@@ -13,8 +13,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist.ml import _base, _parameters, _targets
 
 _NEWTON = ("newton-cholesky", "newton-cg")
@@ -91,6 +91,7 @@ class LogisticRegression(ClassifierMixin, _base.Estimator):  # type: ignore[misc
         self.n_jobs = n_jobs
 
     def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
+        """Fit to the samples X and their labels y."""
         _parameters.only(self, "dual", False, because="the primal problem is solved")
         _parameters.only(self, "intercept_scaling", 1, because="the intercept has no penalty")
         _parameters.only(self, "verbose", 0, because="the context reports progress")

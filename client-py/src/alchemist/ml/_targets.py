@@ -8,8 +8,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from alchemist._array import Array
 from alchemist._errors import InputError
+from alchemist._handle.array import Array
 from alchemist.ml import _base
 
 _METRICS = {"r2": r2_score, "accuracy": accuracy_score}

@@ -8,10 +8,17 @@ connects as `alchemist.connect` does, once.
 which it names. It gives a `RuntimeWarning` if it does not converge.
 """
 
+# ruff: noqa: E402
+
 from typing import Self
+
+from alchemist._loaded import require
+
+require("pyspark", "pyspark", by="alchemist.spark.ml")
 
 from pyspark.ml import classification, clustering, feature, regression
 
+from alchemist._public import publish
 from alchemist._spark.stage import Stage
 
 __all__ = ["PCA", "KMeans", "LinearRegression", "LogisticRegression"]
@@ -60,3 +67,6 @@ class KMeans(Stage[clustering.KMeansModel], clustering._KMeansParams):
     """
 
     _peer, _model = clustering.KMeans, clustering.KMeansModel
+
+
+publish(__name__)

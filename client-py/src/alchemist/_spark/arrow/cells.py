@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from alchemist._arrow_table import arrow_to_column
-from alchemist._column import Column, to_column
+from alchemist._local.arrow_table import arrow_to_column
+from alchemist._local.column import Column, to_column
 
 # In the struct that stands for a vector, the value of `type` for a dense one.
 _DENSE = 1

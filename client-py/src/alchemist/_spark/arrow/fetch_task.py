@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from alchemist._download import read_part, read_strings
-from alchemist._link import Json, Link
+from alchemist._local.sparse import wire_types
 from alchemist._spark.arrow.location import Location
 from alchemist._spark.arrow.remote import RemoteContext
-from alchemist._sparse import wire_types
-from alchemist._transfer import Description, as_matrix
-from alchemist._upload import BLOCK_BYTES
+from alchemist._transfer.download import read_part, read_strings
+from alchemist._transfer.upload import BLOCK_BYTES
+from alchemist._wire.description import Description, as_matrix
+from alchemist._wire.link import Json, Link
 
 _INT64 = np.dtype("<i8")
 # Bounds a batch of narrow rows, whose keys may outweigh their values.

@@ -7,13 +7,13 @@ from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import types
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from alchemist._control.session import Session
 from alchemist._errors import OutOfMemoryError
-from alchemist._session import Session
 from alchemist._spark.arrow import fetch_task
 from alchemist._spark.arrow.query import Query, supply_package
 from alchemist._spark.arrow.remote import RemoteContext
 from alchemist._spark.operation import Operation
-from alchemist._transfer import Description, as_matrix
+from alchemist._wire.description import Description, as_matrix
 
 _NUMBERS = {
     "float64": types.DoubleType(),

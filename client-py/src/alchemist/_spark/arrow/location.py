@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from pyspark import TaskContext
 
-from alchemist._download import segments_of
 from alchemist._errors import AlchemistError, InputError, ServerLostError
-from alchemist._link import Json, Link
 from alchemist._spark.arrow.remote import Links, RemoteContext
+from alchemist._transfer.download import segments_of
+from alchemist._wire.link import Json, Link
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 import bisect
 
 from alchemist._errors import InputError, from_wire
-from alchemist._link import Json
 from alchemist._spark.arrow.send_plan import Plan, Report, unequal
+from alchemist._wire.link import Json
 
 
 class Manifest:

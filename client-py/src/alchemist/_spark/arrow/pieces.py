@@ -3,12 +3,12 @@
 import contextlib
 import socket
 
-from alchemist._link import Json, Link
-from alchemist._source import Source
+from alchemist._local.source import Source
+from alchemist._local.sparse import SparseSource
 from alchemist._spark.arrow.remote import Links
-from alchemist._sparse import SparseSource
-from alchemist._transfer import as_matrix
-from alchemist._upload import put_rows
+from alchemist._transfer.upload import put_rows
+from alchemist._wire.description import as_matrix
+from alchemist._wire.link import Json, Link
 
 _PIECE_BYTES = 64 << 20
 
@@ -29,10 +29,7 @@ class Pieces:
 
     def put(self, source: Source | SparseSource) -> None:
         rows, self._columns = as_matrix(source.shape)
-        size = rows * self._columns * source.dtype.itemsize
-        if isinstance(source, SparseSource):
-            size = int(source.offsets[-1])
-        if self._bytes + size > _PIECE_BYTES:
+        if self._bytes + source.nbytes > _PIECE_BYTES:
             self._end_piece()
         if self._link is None:
             route = {"op": "route", "array": self._array_id, "host": socket.gethostname()}
@@ -43,7 +40,7 @@ class Pieces:
                 self._held[worker["rank"]] = link
             self._link = self._held[worker["rank"]]
         put_rows(self._link, self._route["handle"], source, 0, rows, last=False)
-        self._bytes += size
+        self._bytes += source.nbytes
 
     def finish(self) -> list[Json]:
         """The receipts, in order."""

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from pyspark.errors import PySparkException
 
-import alchemist
+from alchemist import _errors
 from alchemist._spark.operation import Operation
 
 T = TypeVar("T")
@@ -63,8 +63,8 @@ class Query(Operation[T]):
             try:
                 return self._query()
             except PySparkException as error:
-                if (found := _TASK_ERROR.search(str(error))) and found[1] in alchemist.__all__:
-                    raise getattr(alchemist, found[1])(found[2]) from None
+                if (found := _TASK_ERROR.search(str(error))) and hasattr(_errors, found[1]):
+                    raise getattr(_errors, found[1])(found[2]) from None
                 raise
 
     def _cancel(self) -> None:

@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._column import Column
-from alchemist._keys import Keys, to_keys
-from alchemist._source import Source
+from alchemist._local.column import Column
+from alchemist._local.keys import Keys, to_keys
+from alchemist._local.source import Source
+from alchemist._local.sparse import SparseSource
 from alchemist._spark.arrow import cells
 from alchemist._spark.arrow.send_plan import Plan, Report, Target, unequal
-from alchemist._sparse import SparseSource
-from alchemist._upload import BLOCK_BYTES
+from alchemist._transfer.upload import BLOCK_BYTES
 
 
 class StopError(Exception):

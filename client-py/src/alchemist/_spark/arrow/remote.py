@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from alchemist._link import Address, Connection, Json, Link
-from alchemist._pool import Pool
-from alchemist._session import Session
+from alchemist._control.session import Session
+from alchemist._wire.link import Address, Connection, Json, Link
+from alchemist._wire.pool import Pool
 
 # An executor that cannot reach a worker should say so soon.
 _HANDSHAKE_SECONDS = 5.0

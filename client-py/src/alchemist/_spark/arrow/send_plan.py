@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from alchemist._link import Json
 from alchemist._spark.arrow.remote import RemoteContext
+from alchemist._wire.link import Json
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from pyspark.sql.types import StringType, StructField, StructType
 
+from alchemist._control.session import Session
 from alchemist._errors import AlchemistError, InputError
-from alchemist._keys import with_places
-from alchemist._link import Json
-from alchemist._session import Session
+from alchemist._local.keys import with_places
 from alchemist._spark.arrow import send_task
 from alchemist._spark.arrow.manifest import Manifest
 from alchemist._spark.arrow.query import Query, supply_package
@@ -19,7 +18,8 @@ from alchemist._spark.arrow.remote import RemoteContext
 from alchemist._spark.arrow.send_plan import Plan, Report, Target
 from alchemist._spark.cancellation import Cancellation
 from alchemist._spark.request import NewId, Request, Schema, element_type, key_type, kind_of
-from alchemist._transfer import Description
+from alchemist._wire.description import Description
+from alchemist._wire.link import Json
 
 _REPORTS = StructType([StructField("report", StringType())])
 

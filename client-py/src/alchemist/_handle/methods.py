@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from alchemist._errors import InputError
 
 if TYPE_CHECKING:
-    from alchemist._array import Array
+    from alchemist._handle.array import Array
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 

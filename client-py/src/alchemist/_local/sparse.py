@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alchemist._client_memory import allocate
-from alchemist._column import to_column
 from alchemist._errors import InputError, OutOfMemoryError
-from alchemist._keys import Keys
-from alchemist._transfer import as_matrix
+from alchemist._local.column import to_column
+from alchemist._local.keys import Keys
+from alchemist._wire.description import as_matrix
 
 
 class Csr(NamedTuple):
@@ -82,10 +82,14 @@ class SparseSource:
         offsets = _offsets(starts, dtype, as_matrix(shape)[1])
         return cls(shape, dtype, values[order], columns[order], starts, offsets, keys)
 
+    @property
+    def nbytes(self) -> int:
+        """Those of its compressed rows on the wire."""
+        return int(self.offsets[-1])
+
     def shares(self, count: int) -> list[int]:
         """The bounds of `count` ranges of rows, with about as many bytes each."""
-        total = int(self.offsets[-1])
-        return [int(self.offsets.searchsorted(total * i // count)) for i in range(count + 1)]
+        return [int(self.offsets.searchsorted(self.nbytes * i // count)) for i in range(count + 1)]
 
     def blocks(self, start: int, stop: int, size: int) -> Iterator[Csr]:
         """Rows `start` to `stop`, in blocks of one row or at most `size` bytes."""

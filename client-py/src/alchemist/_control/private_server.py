@@ -4,18 +4,16 @@ import json
 import numbers
 import os
 import selectors
-import shutil
 import subprocess
-import sys
-import sysconfig
 import time
 import weakref
 from collections.abc import Mapping
 from typing import cast
 
-from alchemist import _discovery
+from alchemist._control import discovery
 from alchemist._errors import InputError, ServerLostError, from_wire
-from alchemist._link import Connection
+from alchemist._program import find_program
+from alchemist._wire.link import Connection
 
 _OPTIONS = (
     "data_dir",
@@ -64,7 +62,7 @@ class PrivateServer:
             answer = None
         match answer:
             case {"ok": fields}:
-                return _discovery.parse(fields, f"the answer of {self._binary}")
+                return discovery.parse(fields, f"the answer of {self._binary}")
             case {"error": dict(error)}:
                 raise from_wire(error)
         self.stop()
@@ -110,14 +108,6 @@ class PrivateServer:
         for pipe in (self._process.stdin, self._process.stdout):
             if pipe is not None:
                 pipe.close()
-
-
-def find_program() -> str | None:
-    """The `alchemist` program: the user's choice, else the bundled one, else the one on PATH."""
-    if chosen := os.environ.get("ALCHEMIST_BIN"):
-        return chosen
-    bundled = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable)]
-    return shutil.which("alchemist", path=os.pathsep.join(bundled)) or shutil.which("alchemist")
 
 
 def _binary() -> str:

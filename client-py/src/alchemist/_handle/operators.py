@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from alchemist._errors import BadTypeError, InputError
-from alchemist._lazy.methods import function
+from alchemist._handle.methods import function
 from alchemist._loaded import is_instance
 
 if TYPE_CHECKING:
-    from alchemist._array import Array
+    from alchemist._handle.array import Array
 
 _Unary = Callable[[Any], "Array"]
 _Binary = Callable[[Any, Any], "Array"]
@@ -108,15 +108,15 @@ class Operators:
         return product
 
     def __getitem__(self: Any, key: object) -> "Array":
-        from alchemist._lazy import indexing
+        from alchemist.array import _subscripts
 
-        return indexing.get(self, key)
+        return _subscripts.get(self, key)
 
     def __setitem__(self: Any, key: object, value: object) -> None:
         is_temporary = _TEMPORARY and sys.getrefcount(self) <= _TEMPORARY
-        from alchemist._lazy import indexing
+        from alchemist.array import _subscripts
 
-        new = indexing.replaced(self, key, value)
+        new = _subscripts.replaced(self, key, value)
         if is_temporary and _is_lost(self, sys._getframe(1)):
             raise InputError(
                 "this assignment would be lost, since a slice or a transpose is a new array and "
@@ -139,11 +139,11 @@ class Operators:
         return _is_operand(value) and bool((self == value).any())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        from alchemist._lazy import dispatch
+        from alchemist.array import _dispatch
 
         if not all(map(_is_operand, inputs)):
             return NotImplemented
-        return dispatch.ufunc(ufunc, method, inputs, options)
+        return _dispatch.ufunc(ufunc, method, inputs, options)
 
     def __array_function__(
         self,
@@ -152,9 +152,9 @@ class Operators:
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
     ) -> Any:
-        from alchemist._lazy import dispatch
+        from alchemist.array import _dispatch
 
-        return dispatch.function(func, types, args, kwargs)
+        return _dispatch.function(func, types, args, kwargs)
 
     def _overwrite(self: Any, new: Any, casting: Any) -> Any:
         """Rebinds the handle to `new`, as an output of NumPy's would take it."""

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from alchemist._control.session import Lease, Session
 from alchemist._errors import InputError
-from alchemist._keys import with_places
-from alchemist._link import Json, Link
-from alchemist._session import Lease, Session
-from alchemist._source import Source
-from alchemist._sparse import Csr, SparseSource, wire_types
-from alchemist._transfer import Block, Description, Job, as_matrix, bytes_of, run_on_workers
+from alchemist._local.keys import with_places
+from alchemist._local.source import Source
+from alchemist._local.sparse import Csr, SparseSource, wire_types
+from alchemist._transfer.jobs import Job, bytes_of, run_on_workers
 from alchemist._waiting import Waiting
+from alchemist._wire.description import Block, Description, as_matrix
+from alchemist._wire.link import Json, Link
 
 # The server is fastest on blocks just under 4 MiB.
 BLOCK_BYTES = (4 << 20) - 4096
@@ -41,12 +42,9 @@ def upload(session: Session, source: Source | SparseSource, *, sparse: bool) -> 
     keys = source.keys and {"name": source.keys.name, "type": source.keys.type}
     begin = {"dtype": source.dtype.name, "keys": keys, "shape": source.shape}
     commit = {"shape": source.shape, "sparse": sparse, "checksum": session.checksums}
-    size = rows * columns * source.dtype.itemsize
-    if isinstance(source, SparseSource):
-        size = int(source.offsets[-1])
     try:
         return upload_shares(
-            session, begin, commit, functools.partial(_shares, source, sparse), size
+            session, begin, commit, functools.partial(_shares, source, sparse), source.nbytes
         )
     except InputError as error:
         if (kept := source.kept) is None:

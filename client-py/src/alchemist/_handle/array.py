@@ -1,22 +1,23 @@
 """The handle to an array on the server."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._download import fetch_keys
+from alchemist._control.session import Session
 from alchemist._errors import AlchemistError, InputError, ServerLostError
-from alchemist._fetching import Fetching
+from alchemist._handle.fetching import Fetching
+from alchemist._handle.methods import Methods, function
+from alchemist._handle.operators import Operators
 from alchemist._history.graph import Hold, Node, Step
 from alchemist._lazy.graph import Name, Term
-from alchemist._lazy.methods import Methods, function
-from alchemist._lazy.operators import Operators
 from alchemist._recovery import Recovery
-from alchemist._session import Session
-from alchemist._transfer import Description
+from alchemist._size import in_lengths
+from alchemist._transfer.download import fetch_keys
+from alchemist._wire.description import Description
 
 if TYPE_CHECKING:
     import pyspark.sql
@@ -79,7 +80,7 @@ class Array(Operators, Methods, Fetching):
         """The context that holds it."""
         from alchemist._context import Context
 
-        return Context(self._recovery)
+        return Context._of(self._recovery)
 
     def to_device(self, device: "Context", /, *, stream: None = None) -> "Array":
         """Return this array, if `device` is its context. Any other is an error."""
@@ -241,6 +242,13 @@ class Array(Operators, Methods, Fetching):
         array._name = recovery.graph.name(term)
         return array
 
+    @staticmethod
+    def _compute(arrays: Sequence["Array"]) -> None:
+        """Computes those that are pending, together."""
+        from alchemist._lazy.evaluation import execute
+
+        execute(*arrays)
+
     def _rebind(self, new: "Array") -> None:
         """`new` has the same shape, type and context."""
         self._check_live()
@@ -254,7 +262,7 @@ class Array(Operators, Methods, Fetching):
         self._recovery.check_open()
         term: Term | None = getattr(self._name, "term", None)
         if term is None:
-            size = " × ".join(map(str, self.shape)) or "0-dimensional"
+            size = in_lengths(self.shape)
             raise InputError(f"this {size} array has been freed; send or compute it again")
         return term
 
@@ -278,9 +286,7 @@ class Array(Operators, Methods, Fetching):
     def _operand(self) -> tuple[Node, bool]:
         """Its node, which is computed if it is pending, and `_transposed`."""
         while (operand := self._term().operand()) is None:
-            from alchemist._lazy.evaluation import execute
-
-            execute(self)
+            Array._compute([self])
         return operand
 
     def _node(self) -> Node:

@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import cast
 
-from alchemist import _discovery
+from alchemist._control import discovery
+from alchemist._control.private_server import PrivateServer
+from alchemist._control.session import ANSWER_SECONDS, Session
 from alchemist._errors import InputError, ServerLostError
-from alchemist._link import Connection, Link
-from alchemist._private_server import PrivateServer
-from alchemist._session import ANSWER_SECONDS, Session
+from alchemist._wire.link import Connection, Link
 
 # How long a server gets to open a context, however little of the timeout is left.
 _OPEN_SECONDS = 2.0
@@ -35,7 +35,7 @@ class Server:
         self._timeout = _seconds(timeout)
         self._options = options
         self._recover = recover
-        self._named = _discovery.find(server)
+        self._named = discovery.find(server)
         self._private: PrivateServer | None = None
 
     def open(self, workers: int | None) -> Session:
@@ -66,7 +66,7 @@ class Server:
                 left = max(deadline - time.monotonic(), _OPEN_SECONDS)
                 return self._try(lost, time.monotonic() + min(left, lost.handshake))
             except ServerLostError as error:
-                if time.monotonic() > deadline or self._has_stopped():
+                if error._is_mismatch or time.monotonic() > deadline or self._has_stopped():
                     raise ServerLostError(f"{lost.loss}. It has not come back: {error}") from None
             time.sleep(_RETRY_SECONDS)
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from alchemist._column import Column, is_sequence, ragged, to_column
 from alchemist._errors import InputError
-from alchemist._keys import Keys, to_keys
-from alchemist._table import Table
+from alchemist._local.column import Column, is_sequence, ragged, to_column
+from alchemist._local.keys import Keys, to_keys
+from alchemist._local.table import Table
 
 # pandas takes about 100 µs to give a column, so this many of one type are taken as one block.
 _BLOCK_COLUMNS = 256
@@ -59,7 +59,7 @@ def series_to_column(series: "pd.Series[Any]", label: str = "") -> Column:
     if isinstance(series.dtype, pd.ArrowDtype):
         import pyarrow
 
-        from alchemist._arrow_table import arrow_to_column
+        from alchemist._local.arrow_table import arrow_to_column
 
         return arrow_to_column(pyarrow.array(series), label)
     nulls = series.isna().to_numpy()

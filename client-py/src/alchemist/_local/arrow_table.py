@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from alchemist._column import Column, ragged, to_column
 from alchemist._errors import InputError
-from alchemist._keys import Keys, to_keys
-from alchemist._table import Table
+from alchemist._local.column import Column, ragged, to_column
+from alchemist._local.keys import Keys, to_keys
+from alchemist._local.table import Table
 
 _LISTS = (
     pa.ListType,

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 
 from alchemist._errors import AccessError, ServerLostError
-from alchemist._link import Address, Connection, Link
+from alchemist._wire.link import Address, Connection, Link
 
 _IDLE_LINKS_PER_ADDRESS = 4
 # How long a worker gets to answer before the coordinator relays for it. Once one has needed that,

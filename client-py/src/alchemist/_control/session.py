@@ -5,15 +5,12 @@ import itertools
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
+from alchemist._control.reaper import Reaper
 from alchemist._errors import AlchemistError, InputError, ServerLostError
-from alchemist._link import Address, Connection, Json, Link
-from alchemist._pool import Pool
-from alchemist._reaper import Reaper
-
-if TYPE_CHECKING:
-    from alchemist._transfer import Description
+from alchemist._wire.description import Description
+from alchemist._wire.link import Address, Connection, Json, Link
+from alchemist._wire.pool import Pool
 
 # How long a server that is known to be up gets to greet a link, or to close a context.
 ANSWER_SECONDS = 10.0
@@ -26,7 +23,7 @@ class Lease:
 
     __slots__ = ("__weakref__", "session", "stored")
 
-    def __init__(self, session: "Session", stored: "Description") -> None:
+    def __init__(self, session: "Session", stored: Description) -> None:
         self.session = session
         self.stored = stored
 
@@ -124,7 +121,7 @@ class Session:
         """Returns once every worker has answered."""
         self._ask({"op": "ping"})
 
-    def hold(self, stored: "Description") -> Lease:
+    def hold(self, stored: Description) -> Lease:
         """Takes charge of an array that the server has just made."""
         lease = Lease(self, stored)
         self.reaper.watch(lease, stored.id)

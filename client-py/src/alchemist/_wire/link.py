@@ -12,16 +12,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from alchemist import _sockets
 from alchemist._errors import AccessError, AlchemistError, InputError, ServerLostError, from_wire
-from alchemist._sockets import Address as Address
+from alchemist._wire import sockets
+from alchemist._wire.sockets import Address as Address
 
 VERSION = 1
+FILE_VERSION = 1
 
 Json = dict[str, Any]
 
 _MAGIC = b"ALC"
-_PREFIX = struct.Struct("<3sBIQ")
+# Every version of the protocol starts its frames so. What follows may differ.
+_PREFIX = _MAGIC + bytes([VERSION])
+_LENGTHS = struct.Struct("<IQ")
 _HEADER_LIMIT = 16 << 20
 # One read of this much takes in most answers whole.
 _READ_AHEAD = 8 << 10
@@ -41,7 +44,7 @@ class Connection:
 
     def fields(self) -> Json:
         """As in the file."""
-        fields = {"version": VERSION, **self.address._asdict(), "token": self.token}
+        fields = {"version": FILE_VERSION, **self.address._asdict(), "token": self.token}
         tls = {"certificate": self.certificate} if self.certificate else {}
         return fields | tls | {"supervised": self.supervised}
 
@@ -72,7 +75,7 @@ class Link:
         self._unread = 0
         self._inbox = memoryview(bytearray(_READ_AHEAD))
         self._ahead = self._inbox[:0]
-        self._socket = _sockets.dial(connection.address, connection.certificate, deadline)
+        self._socket = sockets.dial(connection.address, connection.certificate, deadline)
         self._whole = 0 if connection.certificate else socket.MSG_WAITALL
         _links.add(weakref.ref(self, _links.discard))
         try:
@@ -108,7 +111,7 @@ class Link:
             )
         self._unanswered += 1
         self.progress, self.started = 0.0, False
-        self._write(memoryview(_PREFIX.pack(_MAGIC, VERSION, len(text), size) + text))
+        self._write(memoryview(_PREFIX + _LENGTHS.pack(len(text), size) + text))
         for part in payload:
             self._write(part)
 
@@ -118,10 +121,12 @@ class Link:
         Where an answer takes several frames, `last` tells which one ends it.
         """
         header = self._read_header()
-        while "progress" in header or "alive" in header or "started" in header:
+        while "ok" not in header and "error" not in header:  # A later server may have more notices.
             if isinstance(header.get("progress"), int | float):
                 self.progress = header["progress"]
             self.started |= "started" in header
+            while self._unread:
+                self.read_into(memoryview(bytearray(min(self._unread, _READ_AHEAD))))
             header = self._read_header()
         answer, error = header.get("ok"), header.get("error")
         if isinstance(answer, dict):
@@ -141,14 +146,14 @@ class Link:
     def ended(self) -> bool:
         """Whether the server has closed this idle link."""
         try:
-            return self._broken or _sockets.is_readable(self._socket)
+            return self._broken or sockets.is_readable(self._socket)
         except ValueError:  # Another thread has just closed it.
             return True
 
     def abort(self) -> None:
         """Ends the connection, which cancels its request and wakes the thread that waits on it."""
         self._broken = True
-        _sockets.shut_down(self._socket)
+        sockets.shut_down(self._socket)
 
     def close(self) -> None:
         self.abort()
@@ -160,6 +165,16 @@ class Link:
         self._broken |= type(exception) in (AlchemistError, ServerLostError)
         self._unanswered -= 1
         return exception
+
+    def _mismatch(self, version: int) -> ServerLostError:
+        self._broken = True
+        older = "the server" if version < VERSION else "this client"
+        error = ServerLostError(
+            f"the server at {self.address} speaks version {version} of the protocol, and this "
+            f"client version {VERSION}; upgrade {older}"
+        )
+        error._is_mismatch = True
+        return error
 
     def _prove(self, token: str, expected: str | None) -> str:
         greeting = self.receive(last=lambda _: False)
@@ -180,10 +195,12 @@ class Link:
     def _read_header(self) -> Json:
         if not self._ahead:
             self._ahead = self._inbox[: self._step(self._socket.recv_into, self._inbox)]
-        magic, version, length, payload = _PREFIX.unpack(self._take(_PREFIX.size))
-        if magic == _MAGIC and version != VERSION:
-            self._fail(f"speaks version {version} of the protocol, and this client {VERSION}")
-        if magic != _MAGIC or length > _HEADER_LIMIT or self._unread:
+        if (prefix := self._take(len(_PREFIX))) != _PREFIX:
+            if prefix[:-1] != _MAGIC:
+                self._fail("does not speak Alchemist's protocol")
+            raise self._mismatch(prefix[-1])
+        length, payload = _LENGTHS.unpack(self._take(_LENGTHS.size))
+        if length > _HEADER_LIMIT or self._unread:
             self._fail("does not speak Alchemist's protocol")
         text = self._take(length)
         self._unread = payload
@@ -228,7 +245,7 @@ class Link:
             try:
                 moved = move(*arguments)
             except OSError as error:
-                if not _sockets.is_tick(error):
+                if not sockets.is_tick(error):
                     if error.errno is None:  # Raised by a signal handler, not by the socket.
                         raise
                     self._give_up(f"is lost ({error.strerror}); see its log")
@@ -238,9 +255,9 @@ class Link:
                 self.moved += moved
                 return moved
             # The heartbeats of a server that is too busy to read pile up behind a blocked write.
-            waiting = _sockets.unread_bytes(self._socket)
+            waiting = sockets.unread_bytes(self._socket)
             ticks, heard = (ticks + 1 if waiting == heard else 0), waiting
-            if ticks * _sockets.TICK_SECONDS > self.patience:
+            if ticks * sockets.TICK_SECONDS > self.patience:
                 self._give_up(f"has been silent for {self.patience:g} s")
 
     def _give_up(self, what: str) -> NoReturn:

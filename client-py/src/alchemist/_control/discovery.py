@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from alchemist._errors import AccessError, InputError, ServerLostError
-from alchemist._link import VERSION, Address, Connection, Link
-from alchemist._spark.sessions import path_setting
+from alchemist._running_spark import path_setting
+from alchemist._wire.link import FILE_VERSION, Address, Connection, Link
 
 _SPARK_SETTING = "spark.alchemist.server"
 _FILE_LIMIT = 1 << 16
@@ -22,10 +22,10 @@ _ATTEMPT_SECONDS = 0.5
 def parse(fields: object, origin: str) -> Connection:
     """Checks decoded JSON. Messages name `origin`, and never quote it: it holds the token."""
     match fields:
-        case {"version": int(version)} if version > VERSION:
+        case {"version": int(version)} if version > FILE_VERSION:
             raise InputError(
-                f"{origin} is of version {version}, but this client reads version {VERSION}; "
-                "upgrade alchemist-mpi"
+                f"{origin} is of version {version}, but this client reads version {FILE_VERSION}; "
+                "upgrade this client"
             )
         case {"version": int(), "host": str(host), "port": int(port), "token": str(token), **more}:
             certificate = str(more["certificate"]) if more.get("certificate") is not None else None
@@ -56,6 +56,8 @@ class NamedServer:
                 if text or time.monotonic() > deadline:
                     return self._attempt(text, deadline)
             except ServerLostError as error:
+                if error._is_mismatch:
+                    raise
                 if time.monotonic() > deadline:
                     raise ServerLostError(
                         f"found no server through {self.origin} within {timeout:g} s: {error}"

@@ -10,8 +10,8 @@ import numpy as np
 
 from alchemist import array as xp
 from alchemist import linalg
-from alchemist._array import Array
 from alchemist._errors import BadTypeError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands
 
 _Function = Callable[..., Any]

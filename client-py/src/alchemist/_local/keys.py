@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._column import to_column
 from alchemist._errors import InputError
+from alchemist._local.column import to_column
 
 _REPEATED_ROWS = re.compile(r"in row (\d+) and row (\d+)(?=; keys must be unique$)")
 

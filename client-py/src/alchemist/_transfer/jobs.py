@@ -1,19 +1,17 @@
-"""What sending and fetching share: an array's description, and running a job on each worker."""
+"""Runs a job on a link to each worker, for sending and fetching alike."""
 
 import _thread
-import math
 import queue
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._link import Json, Link
-from alchemist._session import Session
+from alchemist._control.session import Session
 from alchemist._waiting import OnWait
+from alchemist._wire.link import Json, Link
 
 Job = tuple[Json, Callable[[Link], None]]
 
@@ -21,55 +19,6 @@ Job = tuple[Json, Callable[[Link], None]]
 _PARALLEL_BYTES = 2 << 20
 _MAX_THREADS = 16
 _TICK_SECONDS = 0.1
-
-
-@dataclass(frozen=True, slots=True)
-class Description:
-    """An array as the server stores it."""
-
-    id: str
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    stored_rows: int
-    keys: Json | None
-    # None if it is dense.
-    entries: int | None
-    # Of the contents, if it was asked for.
-    checksum: str | None = None
-    # The pass over Spark's data that gave its rows their order.
-    order: str | None = None
-
-    @classmethod
-    def parse(cls, fields: Json) -> "Description":
-        dtype, shape = np.dtype(fields["dtype"]), tuple(fields["shape"])
-        optional = fields.get("entries"), fields.get("checksum"), fields.get("order")
-        return cls(fields["id"], dtype, shape, fields["stored_rows"], fields["keys"], *optional)
-
-    @property
-    def nbytes(self) -> int:
-        """About what it takes on the server."""
-        if self.entries is not None:
-            return 16 * self.entries
-        return self.stored_rows * math.prod(self.shape[1:]) * self.dtype.itemsize
-
-    def without_checksum(self) -> "Description":
-        return replace(self, checksum=None)
-
-    def size_text(self) -> str:
-        return " × ".join(map(str, self.shape)) or "0-dimensional"
-
-
-class Block(NamedTuple):
-    """What one `put` says of its payload, and the payload."""
-
-    fields: Json
-    size: int
-    payload: Iterable[memoryview]
-
-
-def as_matrix(shape: tuple[int, ...]) -> tuple[int, int]:
-    """The rows and columns in which an array of this shape is stored."""
-    return math.prod(shape[:1]), math.prod(shape[1:])
 
 
 def bytes_of(values: NDArray[Any]) -> memoryview:

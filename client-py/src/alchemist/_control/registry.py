@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from alchemist._control.session import Session
 from alchemist._errors import LibraryError
-from alchemist._link import Json
-from alchemist._session import Session
+from alchemist._wire.link import Json
 
 
 class Registration(NamedTuple):

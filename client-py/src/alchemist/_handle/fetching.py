@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from alchemist._download import fetch_csr, fetch_values
+from alchemist._control.session import Session
 from alchemist._errors import BadTypeError, InputError
 from alchemist._history import witness
 from alchemist._history.graph import Node
 from alchemist._recovery import Recovery
-from alchemist._session import Session
-from alchemist._transfer import Description, as_matrix
+from alchemist._transfer.download import fetch_csr, fetch_values
+from alchemist._wire.description import Description, as_matrix
 
 if TYPE_CHECKING:
     import pandas

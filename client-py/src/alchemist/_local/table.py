@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 
-from alchemist._column import Column
 from alchemist._errors import InputError
-from alchemist._keys import Keys
-from alchemist._source import Selection
+from alchemist._local.column import Column
+from alchemist._local.keys import Keys
+from alchemist._local.source import Selection
 
 _NAMES_IN_A_MESSAGE = 20
 

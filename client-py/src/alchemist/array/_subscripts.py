@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemist._array import Array
 from alchemist._errors import BadIndexError, BadTypeError, InputError
+from alchemist._handle.array import Array
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import BOOL, Shape
+from alchemist.array import _indexing
 
 
 class _Region(NamedTuple):
@@ -21,8 +22,6 @@ class _Region(NamedTuple):
 def get(x: Array, key: object) -> Array:
     items = _items(x, key)
     if any(map(_is_advanced, items)):
-        from alchemist.array import _indexing
-
         return _indexing.get_advanced(x, items)
     return steps.view(x, *_region(x.shape, items))
 
@@ -42,8 +41,6 @@ def replaced(x: Array, key: object, value: object) -> Array:
             mask = operands.as_array(mask, context)
             mask = steps.arranged(mask, [*range(mask.ndim), *[None] * len(rest)])
             return steps.step(context, "where", (mask, _fitted(new, rest), x), x.shape, x.dtype)
-    from alchemist.array import _indexing
-
     return _indexing.set_advanced(x, items, new)
 
 
@@ -107,12 +104,8 @@ def _region(shape: Shape, items: Sequence[Any]) -> _Region:
             lengths.append(len(chosen))
             start.append(chosen.start if chosen else 0)
             axes.append((axis, chosen.step if len(chosen) > 1 else 1))
-        elif -shape[axis] <= item < shape[axis]:
-            start.append(item % shape[axis])
         else:
-            raise BadIndexError(
-                f"index {item} is out of bounds for axis {axis} with size {shape[axis]}"
-            )
+            start.append(checks.index(item, axis, shape[axis]) % shape[axis])
     return _Region(checks.shape(lengths), start, axes)
 
 

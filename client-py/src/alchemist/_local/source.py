@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alchemist._column import Column, first_true, place
 from alchemist._errors import InputError
-from alchemist._keys import Keys
+from alchemist._local.column import Column, first_true, place
+from alchemist._local.keys import Keys
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Source:
     dtype: np.dtype[Any]
     keys: Keys | None
     kept: NDArray[np.intp] | None
+
+    @property
+    def nbytes(self) -> int:
+        """Those of its values on the wire."""
+        return math.prod(self.shape) * self.dtype.itemsize
 
     def block(self, start: int, stop: int) -> NDArray[Any]:
         """Rows `start` to `stop`, in any type and order, and without a copy where possible."""

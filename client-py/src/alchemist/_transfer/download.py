@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alchemist._client_memory import allocate
+from alchemist._control.session import Session
 from alchemist._errors import InputError
-from alchemist._link import Json, Link
-from alchemist._session import Session
-from alchemist._sparse import Csr, wire_types
-from alchemist._transfer import Block, Description, Job, as_matrix, bytes_of, run_on_workers
+from alchemist._local.sparse import Csr, wire_types
+from alchemist._transfer.jobs import Job, bytes_of, run_on_workers
 from alchemist._waiting import Waiting
+from alchemist._wire.description import Block, Description, as_matrix
+from alchemist._wire.link import Json, Link
 
 # Reads, from the payload waiting on a link, the stored rows in a slice. It gets the frame's header.
 _BlockReader = Callable[[Link, slice, Json], None]

@@ -1,0 +1,1 @@
+"""Moves rows between this process and the workers."""

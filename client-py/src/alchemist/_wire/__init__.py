@@ -1,0 +1,1 @@
+"""The protocol: links to one start of a server, and what it says of an array."""
