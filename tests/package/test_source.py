@@ -105,8 +105,9 @@ def build_and_install(requirement, folder, **variables):
 @pytest.mark.large
 @pytest.mark.timeout(BUILD_SECONDS + 600)
 def test_pip_builds_the_repository_and_the_jobs_run(repository, tmp_path):
-    environment = build_and_install(f"alchemist-mpi[spark] @ git+file://{repository}", tmp_path)
+    environment = build_and_install(f"git+file://{repository}", tmp_path)
     check_svd(environment)
+    environment.install("pyspark<5")
     environment.allow_spark()
     check_pyspark_job(environment)
 
