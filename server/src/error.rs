@@ -11,9 +11,13 @@ pub enum Kind {
     Access,
     Library,
     Lost,
-    Protocol,
+    /// The other side is of a release that this one cannot follow.
+    Version,
     /// Another rank failed, or the command was cancelled. It never reaches a client.
     Stopped,
+    /// Also any kind that a later server adds.
+    #[serde(other)]
+    Protocol,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]

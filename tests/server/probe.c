@@ -1,4 +1,5 @@
-/* A plugin that uses every callback, rightly and wrongly. */
+/* A plugin that uses every callback, rightly and wrongly. The recorded exchanges in tests/release
+ * call it, so its routines may only be added to. */
 #include <alchemist.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -63,11 +63,9 @@ def test_nothing_is_served_before_the_proof(server, port, sent, pattern):
 
 BAD_FRAMES = {
     "not an Alchemist frame": b"?",
-    "protocol version 9": b"ALC\x09",
     "header of 4.0 GiB is over the limit of 16.0 MiB": prefix(2**32 - 1, 0),
     "payload of 16.0 EiB is over the limit of 16.0 GiB": prefix(2, 2**64 - 1),
     "header is not valid": frame(b"{\xff\xfe"),
-    "unknown variant `dance`": frame({"op": "dance"}),
     "missing field `handle`": frame({"op": "get"}),
     "invalid value": frame({"op": "get", "handle": 1, "start": -1, "count": 1}),
     "nests deeper than 32": frame(b"[" * 100_000),

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use clap::CommandFactory;
-use serde_json::json;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::print;
@@ -56,7 +57,7 @@ async fn patiently<T>(what: &str, work: impl Future<Output = Result<T>>) -> Resu
     timeout(PATIENCE, work).await.map_err(late)?
 }
 
-pub async fn status(connection: &Connection, json: bool) -> Result<()> {
+async fn ask_status<T: DeserializeOwned>(connection: &Connection) -> Result<T> {
     let ask = async {
         connection
             .link()
@@ -64,11 +65,17 @@ pub async fn status(connection: &Connection, json: bool) -> Result<()> {
             .ask(&json!({ "op": "status" }))
             .await
     };
-    let status: Status = patiently("answer", ask).await?;
+    patiently("answer", ask).await
+}
+
+pub async fn status(connection: &Connection, json: bool) -> Result<()> {
     if json {
-        print(format_args!("{:#}", json!(status)));
+        // As it came, so with whatever a later server has added.
+        let status: Value = ask_status(connection).await?;
+        print(format_args!("{status:#}"));
         return Ok(());
     }
+    let status: Status<IgnoredAny> = ask_status(connection).await?;
     print(format_args!(
         "{:>4}  {:<20} {:>8} {:>8}  memory",
         "rank", "host", "pid", "threads"

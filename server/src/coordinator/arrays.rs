@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::group::{Group, Held};
 use super::{Coordinator, lock};
 use crate::error::Result;
-use crate::wire::{ArrayDescription, ContextId, Locate, Stored};
+use crate::wire::{ArrayDescription, ContextId, Locate};
+use crate::worker::Stored;
 
 const LONGEST_LABEL: usize = 64;
 

@@ -15,10 +15,8 @@ use crate::error::Result;
 use crate::plugins::{MAX_ARRAY_OUTPUTS, Source};
 use crate::size;
 use crate::store::Handle;
-use crate::wire::{
-    ArrayArgument, Call, ContextId, Header, Limits, Notices, Outcome, Output, RoutineCall, Stored,
-    Task, Value,
-};
+use crate::wire::{ArrayArgument, Call, ContextId, Header, Limits, Notices, Output, Value};
+use crate::worker::{Outcome, RoutineCall, Stored, Task};
 
 impl Context {
     pub async fn load_library(
@@ -89,8 +87,14 @@ impl Coordinator {
         let steady = context.steady().await;
         let library = context.library(&steady.group, &call.library, None).await?;
         let title = format!("{}.{}", call.library, call.routine);
-        let routine = library.description.routine(&call.library, &call.routine)?;
-        routine.check(&title, &mut arguments)?;
+        let advice = match library.source {
+            Source::Bundled(_) => "; if the client is newer than this server, upgrade the server",
+            Source::File(_) => "",
+        };
+        let routine = library
+            .description
+            .routine(&call.library, &call.routine, advice)?;
+        routine.check(&title, advice, &mut arguments)?;
 
         let seated = self.seat_call(&context, &steady.group, &arrays, routine.any_ranks);
         let (group, inputs) = seated.await?;

@@ -88,7 +88,7 @@ fn is_valid(id: &str) -> bool {
 }
 
 /// The id itself, and those of its call's outputs.
-fn family(entries: &BTreeMap<String, Entry>, id: &str) -> Vec<String> {
+fn ids_under(entries: &BTreeMap<String, Entry>, id: &str) -> Vec<String> {
     let outputs = entries.range(format!("{id}.")..format!("{id}/"));
     entries
         .get_key_value(id)
@@ -150,7 +150,7 @@ impl Context {
         );
         self.with_entries(|entries| {
             ensure!(
-                family(entries, id).is_empty(),
+                ids_under(entries, id).is_empty(),
                 Input,
                 "the id '{id}' is in use"
             );
@@ -211,7 +211,7 @@ impl Context {
             return;
         };
         for id in ids {
-            let named = family(entries, id);
+            let named = ids_under(entries, id);
             if named.is_empty() && is_valid(id) {
                 let mut freed_early = lock(&self.freed_early);
                 freed_early.push_front(id.clone());
@@ -237,7 +237,7 @@ impl Context {
 
     /// Resolves once the workers have acted on every free so far.
     pub async fn settle(&self) -> Result<()> {
-        self.pool.usage(&self.group().ranks).await.map(drop)
+        self.pool.settle(&self.group().ranks).await
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Pool, lock};
 use crate::store::Handle;
-use crate::wire::{Address, Command, GroupId};
+use crate::wire::Address;
+use crate::worker::{Command, GroupId};
 
 /// The workers make its communicators on its first task, and give them back when it is dropped.
 pub struct Group {

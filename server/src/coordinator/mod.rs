@@ -158,8 +158,7 @@ impl Coordinator {
     /// Resolves once every worker has answered.
     pub async fn ping(&self, context: ContextId) -> Result<()> {
         self.context(context)?;
-        let ranks: Vec<_> = (0..self.pool.size()).collect();
-        self.pool.usage(&ranks).await.map(drop)
+        self.pool.settle(&self.pool.ranks()).await
     }
 
     pub fn activity(&self) -> Activity {
@@ -197,12 +196,8 @@ impl Coordinator {
         };
         // The contexts come first, so that the memory of one that is not listed is not counted.
         let contexts = lock(&self.contexts).values().map(describe).collect();
-        let ranks: Vec<_> = (0..self.pool.size()).collect();
-        let workers = self
-            .workers()
-            .workers
-            .into_iter()
-            .zip(self.pool.usage(&ranks).await?);
+        let usage = self.pool.usage(&self.pool.ranks()).await?;
+        let workers = self.workers().workers.into_iter().zip(usage);
         let workers = workers.map(|(facts, usage)| WorkerStatus { facts, usage });
         Ok(Status {
             workers: workers.collect(),

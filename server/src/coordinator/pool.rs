@@ -12,10 +12,8 @@ use super::lock;
 use super::uploads::Router;
 use crate::error::{Error, Result};
 use crate::store::Handle;
-use crate::wire::{
-    Address, Command, CommandId, ContextId, Done, Link, Loss, Outcome, Patience, Process, Report,
-    Usage,
-};
+use crate::wire::{Address, ContextId, Done, Link, Loss, Patience, Process, Usage};
+use crate::worker::{Command, CommandId, Outcome, Report};
 
 /// Why the server ends.
 #[derive(Clone, Copy, Debug)]
@@ -107,10 +105,14 @@ impl Pool {
         self.members.len()
     }
 
+    pub fn ranks(&self) -> Vec<usize> {
+        (0..self.size()).collect()
+    }
+
     pub fn member(&self, rank: usize) -> &Member {
         self.members[rank]
             .get()
-            .expect("no client has the token before all workers have joined")
+            .expect("no request is answered before all workers have joined")
     }
 
     /// The first of `count` numbers that nothing has had, for handles and commands.
@@ -272,6 +274,11 @@ impl Pool {
             }
         }
         Ok(outcomes.into_values().collect())
+    }
+
+    /// Resolves once `ranks` have acted on every command sent so far.
+    pub async fn settle(&self, ranks: &[usize]) -> Result<()> {
+        self.usage(ranks).await.map(drop)
     }
 
     /// As of after every command sent so far.

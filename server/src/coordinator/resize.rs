@@ -11,8 +11,8 @@ use super::scheduler::Errand;
 use super::{Coordinator, lock};
 use crate::error::{Error, Result};
 use crate::store::Handle;
-use crate::wire::{ContextId, Outcome, Record, Task};
-use crate::worker::Seats;
+use crate::wire::{ContextId, Record};
+use crate::worker::{Outcome, Seats, Task};
 
 impl Coordinator {
     /// It waits for the context's earlier requests, and later ones wait for it.
@@ -32,7 +32,7 @@ impl Coordinator {
             context.set_group(new);
             context.record(record);
             // The ranks that have left give up their rows before the client hears of it.
-            self.pool.usage(&old.ranks).await?;
+            self.pool.settle(&old.ranks).await?;
         }
         Ok(json!({ "workers": context.group().workers() }))
     }

@@ -8,8 +8,8 @@ use super::context::Entry;
 use super::scheduler::Errand;
 use crate::error::Result;
 use crate::store::Handle;
-use crate::wire::{ArrayArgument, ArrayDescription, LoadRequest, Outcome, SaveRequest, Task};
-use crate::worker::{Folder, Save};
+use crate::wire::{ArrayArgument, ArrayDescription, LoadRequest, SaveRequest};
+use crate::worker::{Folder, Outcome, Save, Task};
 
 const LONGEST_STAMP: usize = 64;
 

@@ -12,7 +12,8 @@ use super::activity::{Waiting, Watch};
 use super::context::{self, Context};
 use super::group::{Group, Held};
 use crate::error::{Error, Kind, Result};
-use crate::wire::{Command, Notices, Outcome, Record, Report, Task};
+use crate::wire::{Notices, Record};
+use crate::worker::{Assignment, Command, Outcome, Report, Task};
 
 /// A task, and how to run it.
 pub struct Errand {
@@ -52,14 +53,14 @@ impl Context {
                 let (mut answer, inputs) = (Some(answer), errand.inputs.clone());
                 let (name, ranks) = (errand.task.name(), &errand.group.ranks);
                 let watch = Watch::begin(&context.pool, context.id, name, ranks);
-                let result = context.supervise(errand, &watch, &mut answer).await;
+                let result = context.see_through(errand, &watch, &mut answer).await;
                 watch.end(result.as_ref().map(|(_, record)| &record.method[..]));
                 let result = result.and_then(|(outcome, record)| adopt(outcome, record));
                 drop(inputs);
                 _ = answer.map(|answer| answer.send(result));
                 drop(turns);
             });
-            answered.await.expect("the supervisor always answers")
+            answered.await.expect("its task always answers")
         };
         tokio::select! {
             biased;
@@ -85,7 +86,7 @@ impl Context {
 
     /// Gives the first rank's outcome, or the error of the lowest rank that has one of its own.
     /// Takes `answer` if it uses it early, or finds that no one is waiting.
-    async fn supervise<T>(
+    async fn see_through<T>(
         &self,
         errand: Errand,
         watch: &Watch,
@@ -93,12 +94,14 @@ impl Context {
     ) -> Result<(Outcome, Record)> {
         let (pool, ranks, start) = (&self.pool, &errand.group.ranks, Instant::now());
         let name = errand.task.name().into();
-        let mut inbox = pool.post(ranks, |id| Command::Run {
-            id,
-            context: self.id,
-            group: errand.group.id,
-            ranks: ranks.clone(),
-            task: errand.task,
+        let mut inbox = pool.post(ranks, |id| {
+            Command::Run(Assignment {
+                id,
+                context: self.id,
+                group: errand.group.id,
+                ranks: ranks.clone(),
+                task: errand.task,
+            })
         });
         let (mut results, mut costs) = (Vec::new(), Vec::new());
         while results.len() < ranks.len() {

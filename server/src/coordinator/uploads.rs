@@ -12,7 +12,8 @@ use super::{Coordinator, lock};
 use crate::error::Result;
 use crate::layout::{Commit, PieceId};
 use crate::store::{Handle, Shape};
-use crate::wire::{ArrayDescription, Begin, Command, CommitRequest, Record, Route, Task};
+use crate::wire::{ArrayDescription, Begin, CommitRequest, Record, Route};
+use crate::worker::{Command, Task};
 
 /// A sender's own host is preferred until its workers are this many pieces ahead of the emptiest.
 const LOCAL_LEAD: u64 = 4;

@@ -92,13 +92,8 @@ pub fn text(
     });
     by_worker("spilled_bytes", "In spill files.", |w| w.usage.spilled);
 
-    let arrays: usize = status
-        .contexts
-        .iter()
-        .map(|context| context.arrays.len())
-        .sum();
     all.single("contexts", "Open contexts.", status.contexts.len());
-    all.single("arrays", "Arrays in all contexts.", arrays);
+    all.single("arrays", "Arrays in all contexts.", status.arrays());
     all.single(
         "calls_running",
         "Calls on the ranks now.",

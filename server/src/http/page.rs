@@ -66,11 +66,6 @@ fn summary(
         totals,
         ..
     } = activity;
-    let arrays: usize = status
-        .contexts
-        .iter()
-        .map(|context| context.arrays.len())
-        .sum();
     let failed: u64 = totals.values().map(|total| total.failed).sum();
     let succeeded: u64 = totals.values().map(|total| total.succeeded).sum();
     let (received, sent) = (
@@ -91,7 +86,7 @@ fn summary(
         ("Spilled", bytes(|w| w.usage.spilled), "on disk".into()),
         (
             "Arrays",
-            arrays.to_string(),
+            status.arrays().to_string(),
             format!("in {}", count(status.contexts.len(), "context")),
         ),
         (

@@ -71,10 +71,9 @@ fn coordinator(services: &Services) -> &Coordinator {
 }
 
 async fn health(State(services): State<Arc<Services>>) -> (StatusCode, &'static str) {
-    tokio::select! {
-        biased;
-        _ = coordinator(&services).pool.ended() => (StatusCode::SERVICE_UNAVAILABLE, "ending\n"),
-        () = async {} => (StatusCode::OK, "ok\n"),
+    match coordinator(&services).pool.check_running() {
+        Ok(()) => (StatusCode::OK, "ok\n"),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "ending\n"),
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::wire::Connection;
 
 /// Where the supervisor of the server with this token and pinned certificate listens, on its own
@@ -28,22 +28,38 @@ pub async fn check_unclaimed(file: &Path) -> Result<()> {
     else {
         return Ok(());
     };
-    let connection =
-        (found.is_file() && found.len() < 1 << 16).then(|| Connection::read(file).ok());
-    let connection = connection.flatten().ok_or_else(|| {
-        let name = file.display();
-        error!(
-            Input,
-            "{name} exists and is not a connection file; remove it, or choose another"
-        )
-    })?;
+    let name = file.display();
+    let connection = match (found.is_file() && found.len() < 1 << 16)
+        .then(|| Connection::read(file))
+    {
+        Some(Ok(connection)) => connection,
+        Some(Err(error)) if error.kind == Kind::Version => {
+            return Err(error!(
+                Input,
+                "{name} is from another release's server; remove it if that has ended, or choose \
+                 another --connection-file"
+            ));
+        }
+        _ => {
+            return Err(error!(
+                Input,
+                "{name} exists and is not a connection file; remove it, or choose another"
+            ));
+        }
+    };
     let socket = supervisor_socket(&connection.token, connection.certificate.as_deref());
     let supervised = UnixStream::connect_addr(&socket).is_ok();
+    // A server of another release cannot prove that the file is its own, but it may be.
+    let is_dead = async {
+        connection
+            .link()
+            .await
+            .is_err_and(|error| error.kind != Kind::Version)
+    };
     ensure!(
-        !supervised && connection.link().await.is_err(),
+        !supervised && is_dead.await,
         Input,
-        "a running server owns {}; stop it, or choose another --connection-file",
-        file.display()
+        "a running server owns {name}; stop it, or choose another --connection-file"
     );
     connection.remove(file);
     Ok(())

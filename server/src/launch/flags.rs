@@ -9,7 +9,7 @@ use super::address::Listen;
 use crate::error::Result;
 use crate::plugins::Libraries;
 use crate::size;
-use crate::store::DataFolders;
+use crate::store::{Budget, DataFolders, Store};
 use crate::wire::{Certificate, Identity, Patience};
 
 /// Anyone who has overheard a proof of the token can test guesses at it, so it must be long.
@@ -72,6 +72,15 @@ impl ServeFlags {
             identity.token = read_token(file)?;
         }
         Ok(identity)
+    }
+
+    /// What a rank with a budget of `memory` keeps its arrays in.
+    pub fn store(&self, rank: usize, memory: u64) -> Result<Store> {
+        let budget = match &self.state_dir {
+            Some(folder) => Budget::spilling(rank, memory, folder.clone()),
+            None => Budget::new(rank, memory),
+        };
+        Ok(Store::new(budget, DataFolders::new(&self.data_dir)?))
     }
 
     /// Fails if a folder cannot be used on this host. It makes the state folder.

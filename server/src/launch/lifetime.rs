@@ -14,8 +14,8 @@ use super::supervision::{Fault, Note, is_supervised};
 use super::{crash, termination};
 use crate::coordinator::{Ending, Pool};
 use crate::listener::{self, Services};
-use crate::wire::{Address, Command, Done, Loss, Place, Process, Report};
-use crate::worker::{Commands, Work};
+use crate::wire::{Address, Done, Loss, Place, Process};
+use crate::worker::{Command, Commands, Report, Work};
 use crate::{http, size};
 
 /// How long a stop waits for a routine to notice.
@@ -172,7 +172,7 @@ impl Rank {
         match ending {
             Ending::Stopped => {
                 Note::Stopping.send();
-                pool.send(&(0..pool.size()).collect::<Vec<_>>(), Command::Exit);
+                pool.send(&pool.ranks(), Command::Exit);
             }
             Ending::Lost { rank, loss } => follow_out(rank, loss).await,
         }

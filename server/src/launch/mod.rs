@@ -11,7 +11,6 @@ mod lifetime;
 mod resources;
 mod serve;
 mod signals;
-mod storage;
 mod supervision;
 
 pub use address::host_name;

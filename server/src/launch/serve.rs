@@ -14,7 +14,7 @@ use super::leader::{self, Sockets};
 use super::lifetime::{Rank, abandon};
 use super::resources::{self, Resources};
 use super::supervision::{Note, accept_supervision};
-use super::{ServeFlags, crash, environment, storage};
+use super::{ServeFlags, crash, environment};
 use crate::coordinator::Coordinator;
 use crate::error::{Kind, Result};
 use crate::listener::Services;
@@ -181,7 +181,7 @@ fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
     };
     flags.check_folders()?;
     let libraries = Libraries::new(&flags.library_dir)?;
-    let store = storage::open(team, flags, resources.memory)?;
+    let store = flags.store(team.rank(), resources.memory)?;
     Ok(Started {
         resources,
         libraries,

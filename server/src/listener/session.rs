@@ -19,11 +19,21 @@ pub async fn serve(mut link: Link, services: &Services) {
         contexts: Vec::new(),
     };
     let error = loop {
-        let request = match link.reader.next(Limits::CLIENT).await {
-            Ok(Some(request)) => request,
+        let header = match link.reader.header(Limits::CLIENT).await {
+            Ok(Some(header)) => header,
             Ok(None) => return,
             Err(error) => break error,
         };
+        let request = match header.parse(Limits::CLIENT) {
+            Ok(request) => request,
+            // A later client may do without, so it keeps its link and its contexts.
+            Err(error) if error.kind == Kind::Version => {
+                _ = link.reply(Err::<(), _>(error)).await;
+                continue;
+            }
+            Err(error) => break error,
+        };
+        drop(header);
         if link.reader.unread() > 0 && !matches!(request, Request::Put(_)) {
             break error!(Protocol, "only 'put' takes a payload");
         }

@@ -84,7 +84,8 @@ fn names<'a>(names: impl Iterator<Item = &'a String>) -> String {
 }
 
 impl Description {
-    pub fn routine(&self, library: &str, name: &str) -> Result<&Routine> {
+    /// `advice` ends the error for an unknown name.
+    pub fn routine(&self, library: &str, name: &str, advice: &str) -> Result<&Routine> {
         self.routines
             .iter()
             .find(|routine| routine.name == name)
@@ -92,7 +93,7 @@ impl Description {
                 let known = names(self.routines.iter().map(|routine| &routine.name));
                 error!(
                     Library,
-                    "the library '{library}' has no routine '{name}'; it has: {known}"
+                    "the library '{library}' has no routine '{name}'; it has: {known}{advice}"
                 )
             })
     }
@@ -100,7 +101,13 @@ impl Description {
 
 impl Routine {
     /// Checks the names and types of `arguments`, and turns integers into floats where needed.
-    pub fn check<A>(&self, title: &str, arguments: &mut BTreeMap<String, Value<A>>) -> Result<()> {
+    /// `advice` ends the error for an unknown name.
+    pub fn check<A>(
+        &self,
+        title: &str,
+        advice: &str,
+        arguments: &mut BTreeMap<String, Value<A>>,
+    ) -> Result<()> {
         let known = || self.parameters.iter().map(|parameter| &parameter.name);
         if let Some(name) = arguments
             .keys()
@@ -108,7 +115,7 @@ impl Routine {
         {
             return Err(error!(
                 Input,
-                "{title} has no parameter '{name}'; it has: {}",
+                "{title} has no parameter '{name}'; it has: {}{advice}",
                 names(known())
             ));
         }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Identity;
+use super::{Identity, Sender};
 use crate::error::Result;
 
 const VERSION: u64 = 1;
@@ -68,11 +68,9 @@ impl Connection {
         let json: serde_json::Value =
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
         let version = json["version"].as_u64().unwrap_or(VERSION);
-        ensure!(
-            version <= VERSION,
-            Input,
-            "{source} has version {version}, from a later server; upgrade Alchemist here"
-        );
+        if version != VERSION {
+            return Err(Sender::Server.mismatch(&format!("{source} has"), version, VERSION));
+        }
         serde_json::from_value(json).map_err(invalid)
     }
 

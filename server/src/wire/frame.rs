@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
-use super::Patience;
+use super::{Patience, Sender};
 use crate::error::{Error, Result};
 use crate::size;
 
@@ -23,8 +23,10 @@ const STEP: usize = 1 << 20;
 /// A payload up to this size is copied behind its header, to go out in one packet.
 const SMALL: usize = 32 << 10;
 
+/// What to expect of a peer's frames.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    sender: Sender,
     pub header: u64,
     payload: u64,
 }
@@ -32,15 +34,18 @@ pub struct Limits {
 impl Limits {
     /// Before the proof of the token.
     pub const STRANGER: Self = Self {
+        sender: Sender::Client,
         header: 1 << 10,
         payload: 0,
     };
     pub const CLIENT: Self = Self {
+        sender: Sender::Client,
         header: 16 << 20,
         payload: 16 << 30,
     };
     /// For what the server itself writes.
     pub const SERVER: Self = Self {
+        sender: Sender::Server,
         header: u32::MAX as u64,
         payload: 0,
     };
@@ -81,28 +86,17 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     /// The next frame's header, or `None` if the link ends before one. What is left of the last
     /// frame's payload is skipped, and so are heartbeats.
     pub async fn next<T: DeserializeOwned>(&mut self, limits: Limits) -> Result<Option<T>> {
-        let header = loop {
+        loop {
             match self.header(limits).await? {
                 None => return Ok(None),
-                Some(header) if header == ALIVE && self.patience.is_some() => {}
-                Some(header) => break header,
+                Some(header) if header.0 == ALIVE && self.patience.is_some() => {}
+                Some(header) => return header.parse(limits).map(Some),
             }
-        };
-        ensure!(
-            nesting(&header) <= MAX_NESTING,
-            Protocol,
-            "a frame's header nests deeper than {MAX_NESTING} levels"
-        );
-        serde_json::from_slice(&header).map(Some).map_err(|cause| {
-            error!(
-                Protocol,
-                "a frame's header is not valid: {:.300}",
-                cause.to_string()
-            )
-        })
+        }
     }
 
-    async fn header(&mut self, limits: Limits) -> Result<Option<Vec<u8>>> {
+    /// As `next`, but it neither parses the header nor skips heartbeats.
+    pub async fn header(&mut self, limits: Limits) -> Result<Option<Header>> {
         while self.unread > 0 {
             self.payload(&mut vec![0; self.unread.min(STEP as u64) as usize])
                 .await?;
@@ -129,12 +123,12 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             );
         }
         let [version] = self.bytes().await?;
-        ensure!(
-            version == VERSION,
-            Protocol,
-            "a frame has protocol version {version}, but this side speaks {VERSION}; upgrade the \
-             older side"
-        );
+        if version != VERSION {
+            let what = format!("{} speaks protocol", limits.sender.name());
+            return Err(limits
+                .sender
+                .mismatch(&what, version.into(), VERSION.into()));
+        }
         let header = u32::from_le_bytes(self.bytes().await?).into();
         let payload = u64::from_le_bytes(self.bytes().await?);
         for (part, length, limit) in [
@@ -152,7 +146,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         self.unread = header;
         let header = self.rest().await?;
         self.unread = payload;
-        Ok(Some(header))
+        Ok(Some(Header(header)))
     }
 
     /// How much of the current payload has not been read.
@@ -250,6 +244,23 @@ pub struct Header(Vec<u8>);
 impl Header {
     pub fn of(message: &impl Serialize) -> Self {
         Self(serde_json::to_vec(message).expect("messages have only string keys"))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self, limits: Limits) -> Result<T> {
+        ensure!(
+            nesting(&self.0) <= MAX_NESTING,
+            Protocol,
+            "a frame's header nests deeper than {MAX_NESTING} levels"
+        );
+        serde_json::from_slice(&self.0).map_err(|cause| {
+            let cause = cause.to_string();
+            // Serde tells this error from the others only in its text.
+            let unknown = cause.strip_prefix("unknown variant `");
+            match unknown.and_then(|rest| rest.split_once('`')) {
+                Some((name, _)) => limits.sender.unknown(name),
+                None => error!(Protocol, "a frame's header is not valid: {cause:.300}"),
+            }
+        })
     }
 
     pub fn alive() -> Self {

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 /// How long a refused peer has to read why.
 const LINGER: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply<T> {
     Ok(T),
@@ -146,13 +146,19 @@ impl Link {
         _ = tokio::time::timeout(LINGER, farewell).await;
     }
 
-    /// The server's next answer.
+    /// The server's next answer. Notices are skipped, whatever their kind.
     pub async fn answer<T: DeserializeOwned>(&mut self) -> Result<T> {
-        match self.reader.next(Limits::SERVER).await? {
-            Some(Reply::Ok(answer)) => Ok(answer),
-            Some(Reply::Error(error)) => Err(error),
-            None => Err(error!(Lost, "the server closed the link")),
+        #[derive(Deserialize)]
+        struct Heard<T> {
+            ok: Option<T>,
+            error: Option<Error>,
         }
+        while let Some(Heard { ok, error }) = self.reader.next(Limits::SERVER).await? {
+            if let Some(answer) = error.map(Err).or(ok.map(Ok)) {
+                return answer;
+            }
+        }
+        Err(error!(Lost, "the server closed the link"))
     }
 
     pub async fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Argument, Usage};
+use super::Argument;
 use crate::store::{Dtype, Handle, KeySpec, Shape, UploadSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ pub enum Request {
     Relay {
         rank: usize,
     },
-    /// The supervisor's request, for a rank's pulse.
+    /// The supervisor's request, for a rank's pulse. It and `Join` are not promised to clients.
     Watch,
     /// A worker's first request, after which its link carries commands and reports.
     Join {
@@ -230,10 +230,20 @@ pub struct ArrayDescription {
     pub facts: ArrayFacts,
 }
 
+/// A reader that has no use for the arrays can ignore them, and so the types of a later server.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Status {
+pub struct Status<A = ArrayDescription> {
     pub workers: Vec<WorkerStatus>,
-    pub contexts: Vec<ContextStatus>,
+    pub contexts: Vec<ContextStatus<A>>,
+}
+
+impl Status {
+    pub fn arrays(&self) -> usize {
+        self.contexts
+            .iter()
+            .map(|context| context.arrays.len())
+            .sum()
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -250,6 +260,14 @@ pub struct WorkerFacts {
     pub process: Process,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub memory_used: u64,
+    pub memory_peak: u64,
+    /// The bytes in its spill files.
+    pub spilled: u64,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WorkerStatus {
     #[serde(flatten)]
@@ -259,8 +277,8 @@ pub struct WorkerStatus {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct ContextStatus {
+pub struct ContextStatus<A = ArrayDescription> {
     pub id: ContextId,
     pub ranks: Vec<usize>,
-    pub arrays: Vec<ArrayDescription>,
+    pub arrays: Vec<A>,
 }

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc::Sender};
 
 use super::stretch::total_bytes;
-use super::{Work, Worker};
+use super::{Command, CommandId, Outcome, Report, Work, Worker};
 use crate::store::Handle;
-use crate::wire::{Command, CommandId, Outcome, Report, Usage};
+use crate::wire::Usage;
 
 /// An array this small is never in a file, so freeing it is not worth a change of thread.
 const SMALL_BYTES: u64 = 4 << 10;
@@ -46,23 +46,10 @@ impl<'a> Commands<'a> {
                 };
                 worker.report(Report::Done(id, Outcome::Usage(usage)));
             }
-            Command::Run {
-                id,
-                context,
-                group,
-                ranks,
-                task,
-            } => {
+            Command::Run(assignment) => {
                 let cancel = Arc::new(AtomicBool::new(false));
-                self.running = Some((id, cancel.clone()));
-                _ = self.executor.send(Work::Run {
-                    id,
-                    context,
-                    group,
-                    ranks,
-                    task,
-                    cancel,
-                });
+                self.running = Some((assignment.id, cancel.clone()));
+                _ = self.executor.send(Work::Run(assignment, cancel));
             }
             Command::Cancel(id) => self.cancel_if(|running| running == id),
             Command::Leave(group) => _ = self.executor.send(Work::Leave(group)),

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Group as _};
 
-use super::Worker;
 use super::saved::Copies;
 use super::tasks::{Product, Turn};
+use super::{Assignment, CommandId, GroupId, Outcome, Report, RoutineCall, Task, Worker};
 use crate::error::{Error, Kind, Result, without_panic};
 use crate::plugins::{Libraries, Threads};
 use crate::team::Team;
 use crate::traffic;
-use crate::wire::{CommandId, ContextId, Cost, GroupId, Outcome, Report, RoutineCall, Task};
+use crate::wire::{ContextId, Cost};
 
 /// A failed rank tells the client by itself once it has waited this long for its peers.
 const PROMPT: Duration = Duration::from_secs(1);
@@ -27,14 +27,8 @@ const GRACE: Duration = Duration::from_secs(20);
 const LONG_GRACE: Duration = Duration::from_secs(600);
 
 pub enum Work {
-    Run {
-        id: CommandId,
-        context: ContextId,
-        group: GroupId,
-        ranks: Vec<usize>,
-        task: Task,
-        cancel: Arc<AtomicBool>,
-    },
+    /// With what cancels it.
+    Run(Assignment, Arc<AtomicBool>),
     Leave(GroupId),
 }
 
@@ -78,14 +72,14 @@ impl<'a> Executor<'a> {
         for work in queue {
             match work {
                 Work::Leave(group) => _ = groups.remove(&group),
-                Work::Run {
-                    id,
-                    context,
-                    group,
-                    ranks,
-                    task,
-                    cancel,
-                } => {
+                Work::Run(assignment, cancel) => {
+                    let Assignment {
+                        id,
+                        context,
+                        group,
+                        ranks,
+                        task,
+                    } = assignment;
                     let group = groups
                         .entry(group)
                         .or_insert_with(|| Group::new(world, context, &ranks));

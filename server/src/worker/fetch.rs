@@ -7,11 +7,12 @@ use std::time::Instant;
 use serde::Serialize;
 use tokio::io::AsyncWrite;
 
-use super::Worker;
+use super::stretch::map_of;
+use super::{Report, Worker};
 use crate::error::Result;
 use crate::store::{Account, Array, Buffer, Dtype, Intent, Panel, Pin};
 use crate::team::to_bytes;
-use crate::wire::{Fetched, Get, Header, Patience, Report, Writer};
+use crate::wire::{Fetched, Get, Header, Patience, Writer};
 
 const BLOCK_BYTES: u64 = 4 << 20;
 /// Bounds a block's positions, keys and row ends, where rows are short.
@@ -91,7 +92,7 @@ impl Block {
     /// What follows the `sent` rows of `get`.
     fn next(rank: usize, account: &Account, array: &Array, get: &Get, sent: u64) -> Result<Self> {
         let (start, count) = (get.start, get.count);
-        let map = array.row_map().expect("stored arrays are in rows");
+        let map = map_of(array);
         let first = map.local_row(start + sent, count - sent).ok_or_else(|| {
             error!(
                 Input,

@@ -5,6 +5,7 @@ mod commands;
 mod disk;
 mod executor;
 mod fetch;
+mod messages;
 mod receive;
 mod regroup;
 mod saved;
@@ -20,12 +21,15 @@ use tokio::sync::mpsc;
 pub use commands::Commands;
 pub use executor::{Executor, Work};
 pub use fetch::get;
+pub use messages::{
+    Assignment, Command, CommandId, GroupId, Outcome, Report, RoutineCall, Stored, Task,
+};
 pub use receive::Receiver;
 pub use regroup::Seats;
 pub use saved::{Folder, Name, Save};
 
 use crate::store::{Array, Handle, Store};
-use crate::wire::{ContextId, Identity, Report};
+use crate::wire::{ContextId, Identity};
 
 /// What a rank's socket tasks and its MPI thread share.
 pub struct Worker {

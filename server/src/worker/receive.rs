@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::io::AsyncRead;
 
-use super::Worker;
+use super::{Report, Worker};
 use crate::error::{Error, Result};
 use crate::store::{self, Account, Draft, Handle, KeyType, Panel, Piece, UploadSpec};
-use crate::wire::{Put, Reader, Receipt, Report};
+use crate::wire::{Put, Reader, Receipt};
 
 /// Values are summed in parts of this size, while each is still in the cache.
 const CHECKSUM_STEP: usize = 256 << 10;

@@ -9,12 +9,13 @@ use super::checksum::checksum;
 use super::executor::{Executor, Group};
 use super::regroup::{Seats, regroup};
 use super::saved::{self, Name, Opened, Save};
+use super::{CommandId, Outcome, Report, RoutineCall, Stored, Task};
 use crate::error::Result;
 use crate::layout::{self, Conversion, Target};
 use crate::plugins::{Call, Returned, Source};
 use crate::store::{Array, Handle, Store};
 use crate::team::{Team, digest};
-use crate::wire::{ArrayArgument, CommandId, Outcome, Report, RoutineCall, Stored, Task};
+use crate::wire::ArrayArgument;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 

@@ -67,7 +67,7 @@ proptest! {
         *place.get_mut(&mut bytes) ^= flip;
         match decode(&bytes, 64) {
             Ok(decoded) => prop_assert_ne!(decoded, frames),
-            Err(error) => prop_assert_eq!(error.kind, Kind::Protocol),
+            Err(error) => prop_assert!(matches!(error.kind, Kind::Protocol | Kind::Version)),
         }
     }
 

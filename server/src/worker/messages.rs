@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Argument, ArrayArgument, ArrayFacts, ContextId, Cost, Fetched, Output};
+use super::stretch::map_of;
+use super::{Name, Save, Seats};
 use crate::error::{Error, Result};
 use crate::layout::Commit;
 use crate::plugins::{Description, LibraryKey, Source};
 use crate::store::{Array, Handle, UploadSpec};
-use crate::worker::{Name, Save, Seats};
+use crate::wire::{Argument, ArrayArgument, ArrayFacts, ContextId, Cost, Fetched, Output, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CommandId(pub u64);
@@ -24,18 +25,21 @@ pub enum Command {
     Stage(CommandId, Handle, UploadSpec),
     Free(Handle),
     Usage(CommandId),
-    /// For the MPI thread, which is idle on all of `ranks` when this is sent.
-    Run {
-        id: CommandId,
-        context: ContextId,
-        group: GroupId,
-        ranks: Vec<usize>,
-        task: Task,
-    },
+    /// For the MPI thread, which is idle on all of its ranks when this is sent.
+    Run(Assignment),
     Cancel(CommandId),
     /// The group will run nothing more.
     Leave(GroupId),
     Exit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub id: CommandId,
+    pub context: ContextId,
+    pub group: GroupId,
+    pub ranks: Vec<usize>,
+    pub task: Task,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,14 +133,6 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Usage {
-    pub memory_used: u64,
-    pub memory_peak: u64,
-    /// The bytes in its spill files.
-    pub spilled: u64,
-}
-
 /// What the coordinator needs to know of an array that the workers hold.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stored {
@@ -148,7 +144,7 @@ pub struct Stored {
 
 impl Stored {
     pub fn of(handle: Handle, array: &Array, checksum: Option<String>) -> Self {
-        let map = array.row_map().expect("stored arrays are in rows");
+        let map = map_of(array);
         let facts = ArrayFacts {
             dtype: array.dtype,
             shape: array.shape.clone(),
