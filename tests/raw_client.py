@@ -34,11 +34,15 @@ def _connection(server):
     return (found["host"], found["port"]), found["token"], "certificate" in found
 
 
-def encrypted(plain):
-    """Starts TLS on a socket, whatever the certificate."""
+def trusting():
+    """Settings of TLS that accept any certificate."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context.wrap_socket(plain)
+    return context
+
+
+def encrypted(plain):
+    return trusting().wrap_socket(plain)
 
 
 class Link:
