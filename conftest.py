@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Server, compile_plugin
+from harness import BUILT, ROOT, Server, compile_plugin
 
 
 def pytest_collection_modifyitems(items):
@@ -44,7 +44,7 @@ def server(tmp_path_factory):
 
     They share even tiny arrays, so that small inputs reach the distributed code.
     """
-    folders = [tmp_path_factory.getbasetemp(), ROOT / "target" / "release"]
+    folders = [tmp_path_factory.getbasetemp(), BUILT]
     flags = [f"--library-dir={folder}" for folder in folders if folder.is_dir()]
     shared = Server(tmp_path_factory.mktemp("server"), 4, "--tiny=0", *flags)
     yield shared
