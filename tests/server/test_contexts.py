@@ -8,13 +8,21 @@ import pytest
 
 import alchemist
 from alchemist import linalg
-from harness import memory_used, wait_until
-from raw_client import Context, Link, RefusedError
+from harness import Server, memory_used, wait_until
+from raw_client import Context, Link, RefusedError, wait_until_empty
+
+
+@pytest.fixture(scope="module")
+def shared_pair(tmp_path_factory, probe_file):
+    server = Server(tmp_path_factory.mktemp("server"), 2, "--library-dir", probe_file.parent)
+    yield server
+    server.stop()
 
 
 @pytest.fixture
-def two_ranks(start_server, probe_file):
-    return start_server(2, "--library-dir", probe_file.parent)
+def two_ranks(shared_pair):
+    wait_until_empty(shared_pair)
+    return shared_pair
 
 
 @pytest.fixture
