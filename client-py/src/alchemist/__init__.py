@@ -30,7 +30,7 @@ from alchemist._errors import (
 from alchemist._handle.array import Array
 from alchemist._library import Library
 from alchemist._profile import Profile, ProfileRecord, RankRecord
-from alchemist._public import publish
+from alchemist._public import publish as _publish
 
 __version__ = "0.1.0"
 
@@ -60,4 +60,4 @@ __all__ = [
     "stats",
 ]
 
-publish(__name__)
+_publish(__name__)

@@ -50,6 +50,7 @@ def prepare(x: Any, context: Recovery) -> Operand:
         return np.bool_(x)
     if isinstance(x, list | tuple | range):
         if holds(x, Array):
+            # `stack` is built on this module, so it is found when it is needed.
             stacked: Array = function("stack")([as_array(item, context) for item in x])
             return stacked
         column = to_column(x)

@@ -9,7 +9,6 @@ import numpy as np
 
 from alchemist._errors import InputError
 from alchemist._handle.array import Array
-from alchemist._handle.methods import function
 from alchemist._lazy import checks, operands, steps
 from alchemist._lazy.checks import BOOL, FLOAT64, INT64
 from alchemist._lazy.ufuncs import apply
@@ -158,7 +157,7 @@ def imag(x: object, /) -> Array:
 def where(condition: object, x1: object = None, x2: object = None, /) -> Any:
     """Choose from `x1` where `condition` holds, and else from `x2`. With neither, `nonzero`."""
     if x1 is None and x2 is None:
-        return function("nonzero")(condition)
+        return operands.as_array(condition).nonzero()
     if x1 is None or x2 is None:
         raise InputError("where needs both x1 and x2, or neither")
     context = operands.context_of(condition, x1, x2)

@@ -7,10 +7,10 @@ they take `Array`s, and give `Array`s with the same keys. With no open context, 
 
 # ruff: noqa: E402
 
-from alchemist._loaded import require
-from alchemist._public import publish
+from alchemist._loaded import require as _require
+from alchemist._public import publish as _publish
 
-require("sklearn", "scikit-learn", by="alchemist.ml")
+_require("sklearn", "scikit-learn", by="alchemist.ml")
 
 from alchemist.ml._decomposition import PCA, TruncatedSVD
 from alchemist.ml._eof import EOF
@@ -30,4 +30,4 @@ __all__ = [
     "TruncatedSVD",
 ]
 
-publish(__name__)
+_publish(__name__)

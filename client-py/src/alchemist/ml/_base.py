@@ -26,8 +26,8 @@ _CONVERSION = {
     "ensure_all_finite": False,
 }
 
-# A pickle holds a model's attributes, the private ones too. Whoever changes them raises this,
-# and converts the older ones in `__setstate__`.
+# A pickle holds a model's attributes, the private ones too. A change to them needs a new version,
+# and `__setstate__` must then convert the older ones.
 _FORMAT_KEY, _FORMAT = "_alchemist_format", 1
 
 
