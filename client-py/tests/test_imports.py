@@ -40,7 +40,8 @@ def test_import_needs_only_numpy_and_a_missing_library_is_named():
         before = set(sys.modules)
         import alchemist
         new = {name.partition(".")[0] for name in set(sys.modules) - before}
-        print(sorted(name for name in new - {*sys.stdlib_module_names, "numpy"} if "_" not in name))
+        new -= {*sys.stdlib_module_names, "numpy", "cython_runtime"}
+        print(sorted(name for name in new if name[0] != "_"))
         sys.modules.update(sklearn=None, pyspark=None)
         for name in "alchemist.ml", "alchemist.spark.ml":
             try:
