@@ -17,5 +17,5 @@ alchemist_sdk::export!(
         .routine(norm::routine().any_ranks())
         .routines(arrange::routines())
         .routine(transpose::routine().any_ranks())
-        .diagnose(native::threads::diagnose)
+        .diagnose(native::diagnose)
 );

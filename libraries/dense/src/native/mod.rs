@@ -5,6 +5,7 @@
 //! need it finite. This module depends on nothing else in the crate.
 
 pub mod blas;
+mod diagnosis;
 mod fortran;
 mod kernel;
 pub mod lapack;
@@ -15,6 +16,8 @@ pub mod threads;
 
 use alchemist_sdk::ndarray::{ArrayRef2, Axis};
 use alchemist_sdk::{Error, Real, Result};
+
+pub use self::diagnosis::diagnose;
 
 /// A type that the native libraries compute in.
 pub trait Scalar: Real + symbols::Symbols + square::Symbols {}

@@ -1,6 +1,6 @@
-//! The BLAS library's threads and identity, through whichever vendor's functions it has.
+//! The BLAS library's threads, through whichever vendor's functions it has.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::transmute;
@@ -8,10 +8,8 @@ use std::sync::LazyLock;
 
 use alchemist_sdk::{Job, Result};
 
-use super::kernel;
-
 /// Each takes an `int` by value.
-const SETTERS: [&CStr; 3] = [
+pub(super) const SETTERS: [&CStr; 3] = [
     c"openblas_set_num_threads",
     c"MKL_Set_Num_Threads",
     c"flexiblas_set_num_threads",
@@ -29,7 +27,7 @@ static FOUND_SETTERS: LazyLock<Vec<extern "C" fn(c_int)>> = LazyLock::new(|| {
 /// threads spin for about as long after their work, and would slow those ranks' next step.
 const LEAST_SOLO_FLOPS: usize = 1 << 30;
 
-fn find(name: &CStr) -> Option<*mut c_void> {
+pub(super) fn find(name: &CStr) -> Option<*mut c_void> {
     // SAFETY: the name is a C string. The default scope includes this plugin's own dependencies.
     let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
     (!address.is_null()).then_some(address)
@@ -77,34 +75,4 @@ pub fn cores_identity() -> u32 {
         }
     });
     *IDENTITY
-}
-
-/// Lines for `alchemist doctor`.
-pub fn diagnose() -> String {
-    let text = |name| {
-        // SAFETY: each function asked for below takes nothing, and gives a static C string.
-        unsafe {
-            let get = transmute::<*mut c_void, extern "C" fn() -> *const c_char>(find(name)?);
-            Some(CStr::from_ptr(get()).to_string_lossy())
-        }
-    };
-    let mut lines = match (text(c"openblas_get_config"), text(c"openblas_get_corename")) {
-        (Some(config), Some(name)) => {
-            let warning = kernel::warning(&name).unwrap_or_default();
-            format!("BLAS: {}\nBLAS kernel: {name}\n{warning}", config.trim())
-        }
-        _ => "BLAS: not OpenBLAS, so its kernel is unknown\n".to_owned(),
-    };
-    let serial = find(c"openblas_get_parallel").is_some_and(|get| {
-        // SAFETY: this is the function's signature.
-        unsafe { transmute::<*mut c_void, extern "C" fn() -> c_int>(get)() == 0 }
-    });
-    lines += if serial {
-        "warning: this OpenBLAS has no threads; install one that has, or run a worker a core"
-    } else if !FOUND_SETTERS.is_empty() {
-        "BLAS threads: set for each call, from --threads"
-    } else {
-        "warning: --threads does not reach this BLAS; set its own variable, such as OMP_NUM_THREADS"
-    };
-    lines
 }
