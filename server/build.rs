@@ -4,7 +4,9 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-changed=src/traffic/count.c");
-    let mpi = build_probe_mpi::probe().expect("MPI is installed; scripts/setup does that");
+    println!("cargo::rerun-if-env-changed=MPICC");
+    let mpi =
+        build_probe_mpi::probe().expect("found no MPI: put its mpicc on PATH, or name it in MPICC");
     cc::Build::new()
         .file("src/traffic/count.c")
         .includes(&mpi.include_paths)
@@ -20,11 +22,4 @@ fn main() {
         "cargo::rustc-env=BUILT_WITH_INCLUDES={}",
         includes.display()
     );
-    let mut launchers = mpi
-        .lib_paths
-        .iter()
-        .map(|folder| folder.with_file_name("bin/mpirun"));
-    if let Some(mpirun) = launchers.find(|path| path.is_file()) {
-        println!("cargo::rustc-env=BUILT_WITH_MPIRUN={}", mpirun.display());
-    }
 }

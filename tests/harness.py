@@ -17,13 +17,12 @@ ROOT = Path(__file__).resolve().parent.parent
 # Where Cargo has put the plugins that only tests use.
 BUILT = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
 
-# Open MPI reads these, and MPICH ignores them: allow root, and more ranks than cores, unbound.
+# For a bare Open MPI launcher: allow root, and more ranks than cores, unbound. `start` needs none.
 MPI_ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
@@ -62,13 +61,14 @@ class Server:
         else:
             command = ["mpirun", "-n", ranks, "alchemist", "serve"]
         command = [*within, *command, "--connection-file", self.connection_file, *flags]
+        defaults = {} if supervised else MPI_ENVIRONMENT
         with self._log_file.open("wb") as log:
             self.process = subprocess.Popen(
                 list(map(str, command)),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
-                env=MPI_ENVIRONMENT | dict(os.environ) | (environment or {}),
+                env=defaults | dict(os.environ) | (environment or {}),
             )
         try:
             self.pids = wait_until(self._ask_for_pids, 60)

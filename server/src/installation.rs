@@ -79,16 +79,3 @@ pub fn jar(spark: &str) -> Result<PathBuf> {
         )
     })
 }
-
-/// The launcher: `$ALCHEMIST_MPIRUN`, else the one installed with this binary, else that of the MPI
-/// it was built with, else the one on `PATH`.
-pub fn mpirun() -> PathBuf {
-    let known = [
-        Some(folder().join("mpirun")),
-        option_env!("BUILT_WITH_MPIRUN").map(Into::into),
-    ];
-    env::var_os("ALCHEMIST_MPIRUN")
-        .map(PathBuf::from)
-        .or_else(|| known.into_iter().flatten().find(|path| path.is_file()))
-        .unwrap_or_else(|| "mpirun".into())
-}

@@ -5,6 +5,7 @@ mod error;
 
 mod cli;
 mod coordinator;
+mod flavour;
 mod http;
 mod installation;
 mod launch;

@@ -1,12 +1,13 @@
 //! `alchemist doctor`: tries each part of the installation.
 
-use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use super::print;
 use crate::error::Result;
 use crate::plugins::{Libraries, Source};
-use crate::{installation, launch, size, supervisor};
+use crate::{flavour, installation, launch, size, supervisor};
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -42,16 +43,8 @@ pub fn examine() -> bool {
         "Alchemist",
         &format!("{} at {}", crate::VERSION, installation::binary().display()),
     );
-    let version = mpi::environment::library_version().unwrap_or_default();
-    let version: Vec<_> = version
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('\0')
-        .split_whitespace()
-        .collect();
-    findings.note("MPI", &version.join(" "));
-    findings.check("launcher", crate::block_on(try_launcher()));
+    findings.note("MPI", &flavour::describe());
+    examine_launchers(&mut findings);
     findings.note(
         "threads",
         &format!("{cores} usable cores, shared among the workers on this host"),
@@ -71,23 +64,7 @@ pub fn examine() -> bool {
         );
     }
 
-    let bundled = installation::libraries();
-    if bundled.iter().all(|(name, _)| name != "linalg") {
-        let folder = installation::library_folder();
-        findings.note(
-            "linalg",
-            &format!(
-                "problem: it is not in {}; run scripts/setup",
-                folder.display()
-            ),
-        );
-    }
-    for (name, path) in bundled {
-        findings.check(
-            &name,
-            try_library(&name).map(|text| format!("{}\n{text}", path.display())),
-        );
-    }
+    examine_libraries(&mut findings);
     let jar = installation::jar("4").map(|jar| jar.display().to_string());
     findings.note(
         "jar",
@@ -101,9 +78,27 @@ pub fn examine() -> bool {
     findings.problems == 0
 }
 
-async fn try_launcher() -> Result<String> {
-    let mpirun = installation::mpirun();
-    let mpirun = mpirun.display();
+/// The one that `start` uses, and the one that a user who types `mpirun` gets.
+fn examine_launchers(findings: &mut Findings) {
+    let own = flavour::launcher();
+    findings.check("launcher", crate::block_on(try_launcher(&own, "")));
+    let file = |program: &Path| locate(program)?.canonicalize().ok();
+    let typed = locate(Path::new("mpirun")).filter(|typed| file(typed) != file(&own));
+    if let Some(typed) = typed {
+        let trial = try_launcher(&typed, ", the mpirun on PATH,");
+        findings.check("launcher", crate::block_on(trial));
+    }
+}
+
+/// As a shell would.
+fn locate(program: &Path) -> Option<PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut candidates = env::split_paths(&folders).map(|folder| folder.join(program));
+    candidates.find(|path| path.is_file())
+}
+
+async fn try_launcher(program: &Path, aside: &str) -> Result<String> {
+    let mpirun = format!("{}{aside}", program.display());
     let late = |_| {
         error!(
             Lost,
@@ -111,12 +106,35 @@ async fn try_launcher() -> Result<String> {
             START_PATIENCE.as_secs()
         )
     };
-    let trial = tokio::time::timeout(START_PATIENCE, supervisor::trial(2));
-    trial.await.map_err(late)??;
+    let trial = tokio::time::timeout(START_PATIENCE, supervisor::trial(program.into(), 2));
+    let failed = |cause| error!(Lost, "{cause}\n{mpirun} starts no server");
+    trial.await.map_err(late)?.map_err(failed)?;
     Ok(format!("{mpirun} starts a server of 2 ranks"))
 }
 
-fn try_library(name: &str) -> Result<String> {
+fn examine_libraries(findings: &mut Findings) {
+    let bundled = installation::libraries();
+    if bundled.iter().all(|(name, _)| name != "linalg") {
+        let folder = installation::library_folder();
+        findings.note(
+            "linalg",
+            &format!(
+                "problem: it is not in {}; install Alchemist again",
+                folder.display()
+            ),
+        );
+    }
+    for (name, path) in bundled {
+        findings.check(
+            &name,
+            try_library(&name, &path).map(|text| format!("{}\n{text}", path.display())),
+        );
+    }
+}
+
+fn try_library(name: &str, path: &Path) -> Result<String> {
+    // A server trusts what is bundled, but a build may have linked another MPI's ScaLAPACK.
+    flavour::check_plugin(path, &fs::read(path).unwrap_or_default())?;
     let mut libraries = Libraries::new(&[])?;
     let key = libraries.load(&Source::Bundled(name.into()))?;
     let plugin = libraries.get(&key);

@@ -2,24 +2,20 @@
 
 use std::env;
 
-fn number(names: [&str; 2]) -> Option<usize> {
-    names
-        .iter()
-        .find_map(|name| env::var(name).ok()?.parse().ok())
-}
+use crate::flavour::{ranks_here, ranks_launched};
 
 /// Suits MPI to this launch, wherever the user has not chosen.
 ///
 /// # Safety
 /// No other thread may use the environment meanwhile.
 pub unsafe fn prepare_mpi() {
-    let ranks = number(["PMI_SIZE", "OMPI_COMM_WORLD_SIZE"]);
-    let here = number(["MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"]);
+    let (ranks, here) = (ranks_launched(), ranks_here());
     let mut settings = Vec::new();
     if here.is_some() && here == ranks {
         // On one host, MPI need not probe or listen on any network.
         settings.extend([
             ("UCX_TLS", "self,sm"),
+            ("I_MPI_FABRICS", "shm"),
             ("OMPI_MCA_pml", "ob1"),
             ("OMPI_MCA_btl", "^tcp,openib,ofi,uct,usnic"),
         ]);
@@ -29,6 +25,9 @@ pub unsafe fn prepare_mpi() {
         settings.extend([
             ("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1"),
             ("MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "64"),
+            ("I_MPI_THREAD_YIELD", "2"),
+            ("I_MPI_SPIN_COUNT", "1"),
+            ("OMPI_MCA_mpi_yield_when_idle", "1"),
         ]);
     }
     for (name, value) in settings

@@ -59,6 +59,7 @@ pub fn serve(owner: Owner, flags: &ServeFlags) -> Result<()> {
 }
 
 fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
+    crate::flavour::check_launcher()?;
     // SAFETY: the process has no other thread yet.
     unsafe { environment::prepare_mpi() };
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
@@ -144,15 +145,11 @@ fn run(owner: Owner, flags: &ServeFlags) -> Result<()> {
 
 /// Collective.
 fn start(team: &Team, owner: &Owner, flags: &ServeFlags) -> Result<Started> {
-    if let Owner::Supervisor(asked) = *owner {
-        ensure!(
-            team.size() == asked,
-            Input,
-            "{asked} ranks were launched, but this job has {}: the launcher may belong to another \
-             MPI; put the right one on PATH, or set ALCHEMIST_MPIRUN",
-            team.size()
-        );
-    }
+    let asked = match *owner {
+        Owner::Supervisor(asked) => Some(asked),
+        Owner::Itself(_) => None,
+    };
+    crate::flavour::check_ranks(asked, team.size())?;
     let resources = resources::share(team, flags)?;
     let interconnect = Interconnect::survey(team)?;
     let (mut sockets, mut announcement) = (None, Vec::new());

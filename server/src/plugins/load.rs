@@ -155,6 +155,7 @@ fn open(path: &Path) -> Result<Library> {
 /// Opens a private copy, so that a rebuilt file gives new code and cannot harm the old.
 fn open_copy(path: &Path, contents: &[u8]) -> Result<Library> {
     inspect(contents)?;
+    crate::flavour::check_plugin(path, contents)?;
     let copy = || -> std::io::Result<File> {
         let mut file = File::from(memfd_create(c"alchemist-plugin", MFdFlags::MFD_CLOEXEC)?);
         file.write_all(contents).map(|()| file)

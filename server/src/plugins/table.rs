@@ -8,6 +8,7 @@ use alchemist_abi as abi;
 use super::description::{Description, Parameter, Routine, Type};
 use super::ffi;
 use crate::error::Result;
+use crate::flavour::{Family, check_family};
 use crate::store::Dtype;
 
 pub struct Plugin {
@@ -21,14 +22,6 @@ pub struct Entry {
     pub run: unsafe extern "C" fn(*mut abi::alchemist_job, *const c_void) -> abi::alchemist_status,
     pub data: *const c_void,
     pub always_agrees: bool,
-}
-
-fn family(code: i32) -> &'static str {
-    match code {
-        abi::ALCHEMIST_MPI_MPICH => "MPICH",
-        abi::ALCHEMIST_MPI_OPEN_MPI => "Open MPI",
-        _ => "another MPI",
-    }
 }
 
 fn check_names<'a>(what: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
@@ -50,16 +43,15 @@ impl Plugin {
         ensure!(
             (1..=ours).contains(&version),
             Library,
-            "it has ABI version {version}, and this server has {ours}; rebuild it with \
-             `alchemist config --cflags`"
+            "it has ABI version {version}, and this server has {ours}; {}rebuild it with \
+             `alchemist config --cflags`",
+            if version > ours {
+                "upgrade the server, or "
+            } else {
+                ""
+            }
         );
-        ensure!(
-            table.mpi_family == abi::ALCHEMIST_MPI_FAMILY,
-            Library,
-            "it was built for {}, and this server for {}; rebuild it with the server's mpicc",
-            family(table.mpi_family),
-            family(abi::ALCHEMIST_MPI_FAMILY)
-        );
+        check_family(Family::of_code(table.mpi_family))?;
         // SAFETY: the caller vouches for all that the table points to.
         let (help, routines) = unsafe {
             let routines = ffi::read_all(table.routines, table.routine_count)?;

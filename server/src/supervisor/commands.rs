@@ -154,13 +154,14 @@ pub async fn launch(arguments: Vec<OsString>) -> Result<()> {
     }
 }
 
-/// Starts a private server, and stops it again.
-pub async fn trial(workers: usize) -> Result<()> {
+/// Starts a private server through `launcher`, and stops it again.
+pub async fn trial(launcher: PathBuf, workers: usize) -> Result<()> {
     let dismissal = Dismissal::default();
-    let supervisor = private(
+    let mut supervisor = private(
         vec![format!("--workers={workers}").into()],
         dismissal.clone(),
     )?;
+    supervisor.launcher.program = launcher;
     let announce = |_: &Connection| {
         dismissal.dismiss();
         Ok(())

@@ -9,10 +9,11 @@ use nix::sys::signal::Signal;
 use tokio::process::{Child, Command};
 
 use crate::error::Result;
-use crate::{installation, log};
+use crate::{flavour, installation, log};
 
-/// Open MPI's defaults would refuse to start, or would tie all of a rank's threads to one core.
-const OPEN_MPI: [(&str, &str); 6] = [
+/// Open MPI would refuse to start. It and Intel MPI would tie a rank's threads to a few cores.
+const DEFAULTS: [(&str, &str); 7] = [
+    ("I_MPI_PIN", "off"),
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
@@ -21,8 +22,14 @@ const OPEN_MPI: [(&str, &str); 6] = [
     ("PRTE_MCA_hwloc_default_binding_policy", "none"),
 ];
 
-/// Variables with these prefixes would send the ranks through a batch system, or to other hosts.
-const ELSEWHERE: [&str; 10] = [
+/// Variables with these prefixes would send the ranks through a batch system, or to other hosts,
+/// or into the MPI job that the client is a rank of.
+const ELSEWHERE: [&str; 15] = [
+    "PMI_",
+    "PMIX_NAMESPACE",
+    "PMIX_RANK",
+    "MPI_LOCAL",
+    "OMPI_COMM_WORLD_",
     "SLURM_",
     "PBS_",
     "LSB_",
@@ -36,6 +43,7 @@ const ELSEWHERE: [&str; 10] = [
 ];
 
 pub struct Launcher {
+    pub program: PathBuf,
     workers: usize,
     /// For the launcher.
     options: Vec<OsString>,
@@ -50,6 +58,7 @@ impl Launcher {
     /// Starts the ranks wherever the launcher puts them.
     pub fn shared(workers: usize, options: Vec<OsString>, flags: Vec<OsString>) -> Self {
         Self {
+            program: flavour::launcher(),
             workers,
             options,
             binary: installation::binary(),
@@ -69,8 +78,8 @@ impl Launcher {
 
     /// Call it on the main thread: the launcher is killed when the calling thread ends.
     pub fn spawn(&self) -> Result<Child> {
-        let (mpirun, workers) = (installation::mpirun(), self.workers.to_string());
-        let mut command = Command::new(&mpirun);
+        let workers = self.workers.to_string();
+        let mut command = Command::new(&self.program);
         command
             .args(&self.options)
             .args(["-n", &workers])
@@ -78,7 +87,7 @@ impl Launcher {
         command
             .args(["serve", "--supervised", &workers])
             .args(&self.flags);
-        let mut defaults = OPEN_MPI.to_vec();
+        let mut defaults = DEFAULTS.to_vec();
         if self.private {
             for (name, _) in env::vars_os() {
                 if ELSEWHERE
@@ -105,7 +114,7 @@ impl Launcher {
         // SAFETY: the closure makes one system call, which is allowed between fork and exec.
         unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
         command.spawn().map_err(|cause| {
-            let mpirun = mpirun.display();
+            let mpirun = self.program.display();
             error!(
                 Lost,
                 "cannot run {mpirun}: {cause}; install MPI, or set ALCHEMIST_MPIRUN"

@@ -10,8 +10,10 @@ use crate::log;
 
 const LINES_QUOTED: usize = 12;
 
-/// How the lines of MPICH's banner on a crash begin. It blames the first rank, whichever died.
-const BANNER: [&str; 5] = [
+/// How the lines of Hydra's banner on a crash begin, and the rules around Open MPI's. Hydra blames
+/// the first rank, whichever died.
+const BANNER: [&str; 6] = [
+    "-----",
     "=====",
     "=   ",
     "YOUR APPLICATION TERMINATED",
