@@ -28,8 +28,9 @@ ROOMY_HEAP = (
     "-XX:+UseTransparentHugePages",
 )
 
-# By default Open MPI refuses root and shared cores, and binds a rank's threads to one core.
-OPEN_MPI = {
+# By default Open MPI refuses root and shared cores, and it and Intel MPI pin their ranks.
+MPI_ENVIRONMENT = {
+    "I_MPI_PIN": "off",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
@@ -58,7 +59,7 @@ def server(ranks: int, *flags: str, supervised: bool = False) -> Iterator[Path]:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=OPEN_MPI | dict(os.environ),
+                env=MPI_ENVIRONMENT | dict(os.environ),
             )
         try:
             deadline = time.monotonic() + START_SECONDS

@@ -32,7 +32,7 @@ def run(peer: str, problem: str, folder: Path) -> list[dict[str, Any]]:
     printed = subprocess.check_output(
         [*command, "-m", f"benchmarks.peers.on_{peer}", problem, folder],
         cwd=processes.HERE.parent,
-        env=processes.OPEN_MPI | dict(os.environ) | threads,
+        env=processes.MPI_ENVIRONMENT | dict(os.environ) | threads,
         stdin=subprocess.DEVNULL,
         text=True,
     )
