@@ -17,6 +17,7 @@ from pyspark.ml.wrapper import JavaEstimator, JavaParams, JavaTransformer
 from pyspark.sql import DataFrame
 from pyspark.sql.utils import is_remote
 
+from alchemist import __version__
 from alchemist._errors import InputError
 from alchemist._running_spark import is_connect
 from alchemist._spark import jar
@@ -53,6 +54,7 @@ class Translation:
             )
         self._uid, self._model, self._dataset = stage.uid, model, dataset
         self._request = {
+            "version": __version__,
             "name": model.__name__.removesuffix("Model"),
             "values": _saved(stage._paramMap),
             "defaults": _saved(stage._defaultParamMap),

@@ -7,6 +7,7 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{DataFrame, Dataset}
 
 import alchemist.Alchemist.AlchemistContext
+import alchemist.internal.array.{Evaluation, View}
 import alchemist.internal.mllib.{ColumnSummary, Sinks}
 import alchemist.internal.recovery.{RemoteArray, Value}
 import alchemist.internal.sql.FrameSink
@@ -18,9 +19,11 @@ import alchemist.internal.transfer.LocalCopy
  * It ends with `free()`, with its context, or once it is unreachable. What the `to...` methods
  * return is a copy, made before they return, that outlives all of these. With `streaming` they
  * copy nothing: tasks read from the server, and the result keeps this matrix reachable.
+ *
+ * @param context the one that holds it, in which a wrapper of a plugin calls `run`
  */
 final class AlMatrix private[alchemist] (
-    private[alchemist] val context: AlchemistContext,
+    val context: AlchemistContext,
     @transient private val remote: RemoteArray,
     private[alchemist] val isTransposed: Boolean = false
 ) extends Arithmetic
@@ -36,6 +39,7 @@ final class AlMatrix private[alchemist] (
   /** The number of rows, absent ones included. */
   def numRows(): Long = if (isTransposed) description.columns else description.rows
 
+  /** The number of columns: the product of the lengths of all axes but the first. */
   def numCols(): Long = if (isTransposed) description.rows else description.columns
 
   /** The length of each axis. An array from a file may have more than two, or one. */
@@ -50,12 +54,14 @@ final class AlMatrix private[alchemist] (
   /** The stored rows with their indices, in order. Absent rows stay absent. */
   def toIndexedRowMatrix(): IndexedRowMatrix = toIndexedRowMatrix(streaming = false)
 
+  /** As `toIndexedRowMatrix()`. With `streaming`, tasks read from the server. */
   def toIndexedRowMatrix(streaming: Boolean): IndexedRowMatrix =
     Sinks.indexedRowMatrix(context.sc, array, streaming)
 
   /** The stored rows, in order. Like `IndexedRowMatrix.toRowMatrix`, it skips absent rows. */
   def toRowMatrix(): RowMatrix = toRowMatrix(streaming = false)
 
+  /** As `toRowMatrix()`. With `streaming`, tasks read from the server. */
   def toRowMatrix(streaming: Boolean): RowMatrix = Sinks.rowMatrix(context.sc, array, streaming)
 
   /** The same as `toDF("features")`. */
@@ -83,6 +89,7 @@ final class AlMatrix private[alchemist] (
   /** The entries that are not zero. */
   def toCoordinateMatrix(): CoordinateMatrix = toCoordinateMatrix(streaming = false)
 
+  /** As `toCoordinateMatrix()`. With `streaming`, tasks read from the server. */
   def toCoordinateMatrix(streaming: Boolean): CoordinateMatrix =
     Sinks.coordinateMatrix(context.sc, array, streaming)
 
@@ -128,8 +135,7 @@ final class AlMatrix private[alchemist] (
   }
 
   /** The same values, row by row, in another shape. One length may be -1, for what is left. */
-  def reshape(lengths: Long*): AlMatrix =
-    context.run("linalg", "reshape", "a" -> this, "shape" -> lengths).matrix("reshaped")
+  def reshape(lengths: Long*): AlMatrix = evaluated(_.reshape(view, lengths))
 
   /** The product of this matrix and `B`, which must be in the same context. */
   def multiply(B: AlMatrix): AlMatrix = product(B, B.numRows(), B.numCols())
@@ -245,7 +251,7 @@ final class AlMatrix private[alchemist] (
   /** Statistics of each column, over the stored rows. NaN propagates, to the extremes too. */
   def computeColumnSummaryStatistics(): MultivariateStatisticalSummary =
     consume("computeColumnSummaryStatistics", context.run("stats", "summary", "a" -> this))(
-      new ColumnSummary(_)
+      result => new ColumnSummary(result.long("count"), result.vector)
     )
 
   /** The cosine of each pair of columns i < j, where it is not zero. */
@@ -296,13 +302,20 @@ final class AlMatrix private[alchemist] (
 
   private[alchemist] def held: RemoteArray = Alchemist.onDriver(remote)
 
+  private[alchemist] def view: View = View(held, isTransposed)
+
+  private[alchemist] def evaluated(work: Evaluation => View): AlMatrix = {
+    val result = work(new Evaluation(context.recovery))
+    new AlMatrix(context, result.array, result.isTransposed)
+  }
+
   private def toDense: Matrix = Sinks.denseMatrix(context.sc, held, isTransposed)
 
   private def isTransposedMatrix = isTransposed && description.shape.size == 2
 
   private def storedRows = if (isTransposed) numRows() else description.storedRows
 
-  private[alchemist] def size = s"${numRows()} × ${numCols()}"
+  private def size = s"${numRows()} × ${numCols()}"
 
   private def checkRank(k: Int): Unit = if (k < 1 || k > numCols()) {
     throw new InputException(s"k is $k, but for a $size matrix it must be from 1 to ${numCols()}")
@@ -351,14 +364,19 @@ final class AlMatrix private[alchemist] (
 
 /** Sends a matrix to the latest context still open, or, with none, to a new one. */
 object AlMatrix {
+
+  /** Sends any of MLlib's four distributed matrices, as `AlchemistContext.send` does. */
   def apply(matrix: DistributedMatrix): AlMatrix =
     Alchemist.current(Alchemist.runningSpark()).send(matrix)
 
+  /** Sends a local matrix, which stays dense or sparse. */
   def apply(matrix: Matrix): AlMatrix = Alchemist.current(Alchemist.runningSpark()).send(matrix)
 
+  /** Sends a distributed matrix, in the storage given. */
   def apply(matrix: DistributedMatrix, sparse: Boolean): AlMatrix =
     Alchemist.current(Alchemist.runningSpark()).send(matrix, sparse)
 
+  /** Sends a local matrix, in the storage given. */
   def apply(matrix: Matrix, sparse: Boolean): AlMatrix =
     Alchemist.current(Alchemist.runningSpark()).send(matrix, sparse)
 
@@ -369,5 +387,8 @@ object AlMatrix {
       id: String = null,
       nulls: String = "error",
       sparse: java.lang.Boolean = null
-  ): AlMatrix = Alchemist.current(df.sparkSession.sparkContext).send(df, columns, id, nulls, sparse)
+  ): AlMatrix = {
+    if (df == null) throw new InputException("the DataFrame is null")
+    Alchemist.current(df.sparkSession.sparkContext).send(df, columns, id, nulls, sparse)
+  }
 }

@@ -13,6 +13,7 @@ import alchemist.internal.mllib.Sources
 import alchemist.internal.recovery.{Recovery, RemoteArray}
 import alchemist.internal.sql.FrameSource
 import alchemist.internal.transfer.{Source, StandIn}
+import alchemist.internal.wire.Versions
 
 /** The entry point: `new Alchemist.AlchemistContext(sc)`. */
 object Alchemist {
@@ -22,6 +23,9 @@ object Alchemist {
   /** The open contexts, latest first. */
   private var open = List.empty[AlchemistContext]
   private val connecting = new Object
+
+  /** The version of this client, such as "0.1.0". */
+  def version: String = Versions.release
 
   /**
    * A group of a server's workers, and the matrices on them. It is thread-safe, and interrupting

@@ -6,7 +6,11 @@ import com.fasterxml.jackson.databind.JsonNode
 
 import alchemist.internal.wire.Json
 
-/** What a context's latest calls, sends and fetches cost, oldest first. It prints as a table. */
+/**
+ * What a context's latest calls, sends and fetches cost. It prints as a table.
+ *
+ * @param records one for each, oldest first
+ */
 final class Profile private (val records: IndexedSeq[Profile.Record]) {
 
   /** The latest `count` records. */
@@ -23,6 +27,7 @@ final class Profile private (val records: IndexedSeq[Profile.Record]) {
   }
 }
 
+/** The parts of a `Profile`. */
 object Profile {
   private val TextColumns = 2
   private val Headings =
@@ -51,6 +56,7 @@ object Profile {
     /** Between Spark and the workers. */
     val bytesTransferred: Long = json.path("bytes_transferred").asLong
 
+    /** Each worker's part. */
     val ranks: IndexedSeq[Rank] = Json.items(json.path("ranks")).map(new Rank(_))
 
     /** The time in changing layouts, as a mean over the ranks. */
@@ -68,6 +74,7 @@ object Profile {
     /** Between Spark and the workers, and among the workers. */
     def bytesMoved: Long = bytesTransferred + ranks.map(_.bytesReceived).sum
 
+    /** `flops` over `seconds`, in billions. */
     def gflops: Double = if (seconds > 0) flops / seconds / 1e9 else 0
 
     /** The most that any worker held, its other arrays included. */
@@ -86,15 +93,35 @@ object Profile {
 
   /** One rank's part in a `Record`. Its messages and bytes are those of MPI. */
   final class Rank private[Profile] (json: JsonNode) {
+
+    /** Its number in the server. */
     val rank: Int = json.path("rank").asInt
+
+    /** Its time in changing layouts. */
     val redistribute: Double = json.path("redistribute").asDouble
+
+    /** Its time in the routine itself. */
     val compute: Double = json.path("compute").asDouble
+
+    /** The part of those two that it spent in MPI. */
     val mpi: Double = json.path("mpi").asDouble
+
+    /** The part of them that it spent waiting for other ranks to agree to go on. */
     val waiting: Double = json.path("waiting").asDouble
+
+    /** How many messages it sent. */
     val messages: Long = json.path("messages").asLong
+
+    /** To other ranks. */
     val bytesSent: Long = json.path("bytes_sent").asLong
+
+    /** From other ranks. */
     val bytesReceived: Long = json.path("bytes_received").asLong
+
+    /** How often the ranks agreed to go on. */
     val agreements: Long = json.path("agreements").asLong
+
+    /** The most that it held, its other arrays included. */
     val peakMemory: Long = json.path("peak_memory").asLong
 
     override def toString: String = s"Rank($rank: $messages messages, $bytesSent bytes sent)"

@@ -13,7 +13,7 @@ final class Result private[alchemist] (
     outputs: Seq[(String, Value)]
 ) {
 
-  /** In the routine's order. */
+  /** The outputs' names, in the routine's order. */
   def names: Seq[String] = outputs.map(_._1)
 
   /** An array, which stays on the server. One with a single axis is a column. */
@@ -28,18 +28,23 @@ final class Result private[alchemist] (
     case Value.Whole(number) => number.toDouble
   }
 
+  /** An integer. */
   def long(name: String): Long = output(name, "int") { case Value.Whole(number) => number }
 
+  /** An integer that fits an `Int`. */
   def int(name: String): Int = {
     val number = long(name)
     if (number.isValidInt) number.toInt
     else throw new InputException(s"the output $name is $number, too large for an Int; use long")
   }
 
+  /** A flag. */
   def boolean(name: String): Boolean = output(name, "bool") { case Value.Flag(flag) => flag }
 
+  /** A text. */
   def string(name: String): String = output(name, "string") { case Value.Text(text) => text }
 
+  /** A copy of an output of bytes. */
   def bytes(name: String): Array[Byte] = output(name, "bytes") { case Value.Bytes(b) => b.clone }
 
   override def toString: String = s"Result($listing)"

@@ -10,16 +10,24 @@ import org.apache.spark.mllib.linalg.{Matrices, Matrix, Vector}
  */
 final class Term private (private[alchemist] val value: Any)
 
+/** The forms that a term may take. */
 object Term {
+
+  /** A number, for every element. */
   implicit def fromDouble(number: Double): Term = new Term(number)
 
+  /** An integer, as a double. */
   implicit def fromLong(number: Long): Term = new Term(number.toDouble)
 
+  /** An integer, as a double. */
   implicit def fromInt(number: Int): Term = new Term(number.toDouble)
 
+  /** A matrix in the same context. */
   implicit def fromAlMatrix(matrix: AlMatrix): Term = new Term(matrix)
 
+  /** A local matrix. */
   implicit def fromMatrix(matrix: Matrix): Term = new Term(matrix)
 
+  /** One row. */
   implicit def fromVector(row: Vector): Term = new Term(Matrices.dense(1, row.size, row.toArray))
 }

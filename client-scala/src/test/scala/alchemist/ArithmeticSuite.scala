@@ -101,7 +101,9 @@ class ArithmeticSuite extends SparkSuite {
         result.entries.collect().toSet == Set(MatrixEntry(0, 1, 20), MatrixEntry(2, 999999, 87))
       )
       val x = ac.send(indexed(normal(2, 3), far))
-      for (kept <- Seq(x.abs(), x * 2, x - x, x *:* vector(1, 2, 3), x.rowSums())) {
+      for (
+        kept <- Seq(x.abs(), x * 2, x - x, x *:* vector(1, 2, 3), x.rowSums(), x.reshape(-1, 3, 1))
+      ) {
         assert(indices(kept) == far)
       }
       assert(memoryUsed(ac) < (4 << 20))
@@ -119,8 +121,30 @@ class ArithmeticSuite extends SparkSuite {
       val Seq(n, f) = ac.sendAll(frame, Seq("n", "f"), id = "key"): @unchecked
       val shares = (n /:/ n.rowSums()).rowMins().toDF().collect().toSeq
       assert(shares == Seq(Row("k1", 0.25), Row("k2", 0.4)))
+      assert(f.reshape(2, 1).toDF().head().getString(0) == "k1")
       assert((f / 3).toDF().head() == Row("k1", 1.0f / 3))
       assert((f + n.rowMaxes()).toDF().head() == Row("k1", 4.0))
+    }
+  }
+
+  test("reshaping keeps the values row by row, with their type and storage") {
+    def byRow(matrix: Matrix) = matrix.transpose.toArray.toSeq
+    withContext { ac =>
+      val (x, s) = (ac.send(a), ac.send(a, sparse = true))
+      val shapes = Seq(Seq(7L, 4L), Seq(2L, 14L), Seq(28L), Seq(7L, 2L, 2L), Seq(1L, 28L))
+      for (shape <- shapes; source <- Seq(x, s, x.transpose(), x.reshape(-1).transpose())) {
+        val found = source.reshape(shape.updated(0, -1L): _*)
+        assert(found.shape == shape && found.isSparse == source.isSparse)
+        assert(byRow(found.toLocalMatrix()) == byRow(source.toLocalMatrix()))
+      }
+      x.reshape(7, 4).free()
+      assertClose(x.toLocalMatrix(), a, 0)
+      ac.registerLibrary("probe", server.probe)
+      val integers = ac.run("probe", "types").matrix("int64").reshape(2, 3)
+      assert(integers.array.description.dtype == "int64")
+      for (shape <- Seq(Seq(5L, -1L), Seq(-1L, -1L), Seq(-7L, -4L), Seq(0L, -1L), Seq(27L))) {
+        assertFails[InputException]("7 × 4", "28 elements")(x.reshape(shape: _*))
+      }
     }
   }
 

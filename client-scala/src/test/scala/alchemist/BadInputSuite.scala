@@ -2,7 +2,7 @@ package alchemist
 
 import org.apache.spark.SparkException
 import org.apache.spark.mllib.linalg.distributed.{IndexedRow, IndexedRowMatrix, RowMatrix}
-import org.apache.spark.mllib.linalg.{Matrices, Vector, Vectors}
+import org.apache.spark.mllib.linalg.{Matrices, Matrix, Vector, Vectors}
 
 import alchemist.Alchemist.AlchemistContext
 
@@ -37,6 +37,7 @@ class BadInputSuite extends SparkSuite {
       new IndexedRowMatrix(sc.parallelize(Seq(IndexedRow(0, good), row), 1))
     assertRefused("row 9 (partition 0) is null")(_.send(indexedWith(IndexedRow(9, null))))
     assertRefused("row 1 of partition 0 is null")(_.send(indexedWith(null)))
+    assertRefused("cannot send null")(_.send(null: Matrix))
   }
 
   test("a sparse entry beyond its row is named") {

@@ -41,3 +41,9 @@ final class Tunnel(server: TestServer, rewrite: String => String = identity) ext
     thread.start()
   }
 }
+
+object Tunnel {
+
+  /** Stands for a server of another protocol, of whose frames only the start is known. */
+  def speaking(version: Int): String = s"ALC${version.toChar}"
+}

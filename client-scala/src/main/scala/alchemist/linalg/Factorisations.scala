@@ -4,6 +4,8 @@ import alchemist.AlMatrix
 
 /** Gives Q and R such that `a` = Q R. Q is orthonormal, and R's diagonal is not negative. */
 object QR {
+
+  /** The reduced factors, for any shape and rank. */
   def apply(a: AlMatrix): (AlMatrix, AlMatrix) = {
     val result = Routine("qr", a)
     (result.matrix("q"), result.matrix("r"))
@@ -23,6 +25,8 @@ object Cholesky {
 
 /** Gives a column p, L and U, such that row i of `a` is row p(i) of L U. */
 object LU {
+
+  /** Pivots by rows. L has a unit diagonal. */
   def apply(a: AlMatrix): (AlMatrix, AlMatrix, AlMatrix) = {
     val result = Routine("lu", a)
     (result.matrix("p"), result.matrix("l"), result.matrix("u"))
@@ -61,6 +65,8 @@ object SVD {
 
 /** Gives the singular values, as a descending column. */
 object SVDVals {
+
+  /** As many as the shorter side. */
   def apply(a: AlMatrix): AlMatrix = Routine("svdvals", a).matrix("s")
 }
 

@@ -4,11 +4,15 @@ import alchemist.AlMatrix
 
 /** Gives the determinant of a square matrix. Beyond the range of a `Double`, use `Slogdet`. */
 object Det {
+
+  /** From the LU factors. */
   def apply(a: AlMatrix): Double = Routine("det", a).double("det")
 }
 
 /** Gives the determinant's sign (1, -1 or 0) and the natural logarithm of its magnitude. */
 object Slogdet {
+
+  /** From the LU factors of a square matrix. */
   def apply(a: AlMatrix): (Double, Double) = {
     val result = Routine("slogdet", a)
     (result.double("sign"), result.double("logabsdet"))
@@ -46,6 +50,8 @@ object MatrixRank {
 
 /** Gives the squared norms of the rows of the top `k` left singular vectors, with `a`'s keys. */
 object LeverageScores {
+
+  /** @param k from 1 to the shorter side */
   def apply(a: AlMatrix, k: Int): AlMatrix =
     Routine("leverage_scores", a, "k" -> k).matrix("scores")
 }

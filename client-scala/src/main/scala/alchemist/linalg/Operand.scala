@@ -12,11 +12,16 @@ import alchemist.AlMatrix
  */
 final class Operand private (private[linalg] val value: AnyRef)
 
+/** The forms that an operand may take. */
 object Operand {
+
+  /** A matrix in the same context. */
   implicit def fromAlMatrix(matrix: AlMatrix): Operand = new Operand(matrix)
 
+  /** A local matrix. */
   implicit def fromMatrix(matrix: Matrix): Operand = new Operand(matrix)
 
+  /** One column. */
   implicit def fromVector(vector: Vector): Operand =
     new Operand(Matrices.dense(vector.size, 1, vector.toArray))
 }

@@ -6,6 +6,8 @@ import alchemist.{AlMatrix, InputException}
 
 /** Gives the product `a` `b`. */
 object Matmul {
+
+  /** The same as `a.multiply(b)`. */
   def apply(a: AlMatrix, b: Operand): AlMatrix = b.value match {
     case distributed: AlMatrix => a.multiply(distributed)
     case local: Matrix => a.multiply(local)

@@ -8,24 +8,27 @@ import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.types.StructType
 
 import alchemist.internal.ml.SparkModels.{construct, scorer, withSummary}
-import alchemist.internal.ml.Stage
 
 /**
  * Spark's `KMeans`, fitted in the latest context still open, or else in a new one.
  *
  * A seed gives the same start for any partitioning and number of workers, but not Spark's start.
  * The solver "row" and `maxBlockSizeInMB` are refused.
+ *
+ * @param id its `uid`
  */
-class KMeans(id: String) extends SparkKMeans(id) with Stage[KMeansModel] {
+final class KMeans(id: String) extends SparkKMeans(id) with Stage[KMeansModel] {
 
+  /** With a random `uid`. */
   def this() = this(Identifiable.randomUID("kmeans"))
 
   // Spark derives the default from the name of the class.
   setDefault(seed -> classOf[SparkKMeans].getName.hashCode.toLong)
 
+  /** Sends the columns in one pass, and gives Spark's own model. */
   override def fit(dataset: Dataset[_]): KMeansModel = fitOnServer(dataset)
 
-  override protected def checkSupported(): Unit = {
+  override private[ml] def checkSupported(): Unit = {
     if (getSolver == "row") refuse("solver=row", "the server always works on blocks of rows")
     refuseTuning(maxBlockSizeInMB)
   }
@@ -65,6 +68,9 @@ class KMeans(id: String) extends SparkKMeans(id) with Stage[KMeansModel] {
   }
 }
 
+/** Reads saved stages. */
 object KMeans extends DefaultParamsReadable[KMeans] {
+
+  /** Reads a stage that `save` wrote. */
   override def load(path: String): KMeans = super.load(path)
 }

@@ -11,29 +11,35 @@ import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.types.StructType
 
 import alchemist.internal.ml.SparkModels.{construct, scorer, withSummary}
-import alchemist.internal.ml.Stage
 
 /**
  * Spark's `LinearRegression`, fitted in the latest context still open, or else in a new one.
  *
  * It minimises the objective of Spark's `solver`. The loss "huber", `epsilon`, `aggregationDepth`
  * and `maxBlockSizeInMB` are refused. As in Spark, making the summary scores the rows.
+ *
+ * @param id its `uid`
  */
-class LinearRegression(id: String)
+final class LinearRegression(id: String)
     extends SparkLinearRegression(id)
     with Stage[LinearRegressionModel] {
 
+  /** With a random `uid`. */
   def this() = this(Identifiable.randomUID("linReg"))
 
+  /** Sets `featuresCol`. */
   override def setFeaturesCol(value: String): this.type = set(featuresCol, value)
 
+  /** Sets `labelCol`. */
   override def setLabelCol(value: String): this.type = set(labelCol, value)
 
+  /** Sets `predictionCol`. */
   override def setPredictionCol(value: String): this.type = set(predictionCol, value)
 
+  /** Sends the columns in one pass, and gives Spark's own model. */
   override def fit(dataset: Dataset[_]): LinearRegressionModel = fitOnServer(dataset)
 
-  override protected def checkSupported(): Unit = {
+  override private[ml] def checkSupported(): Unit = {
     refuseChanged("the server has no Huber loss", loss, epsilon)
     refuseTuning(aggregationDepth, maxBlockSizeInMB)
   }
@@ -87,6 +93,9 @@ class LinearRegression(id: String)
   }
 }
 
+/** Reads saved stages. */
 object LinearRegression extends DefaultParamsReadable[LinearRegression] {
+
+  /** Reads a stage that `save` wrote. */
   override def load(path: String): LinearRegression = super.load(path)
 }

@@ -14,36 +14,45 @@ import org.apache.spark.sql.types.StructType
 
 import alchemist.InputException
 import alchemist.internal.ml.SparkModels.{construct, scorer, withSummary}
-import alchemist.internal.ml.Stage
 
 /**
  * Spark's `LogisticRegression`, fitted in the latest context still open, or else in a new one.
  *
  * Bounds, an initial model, `aggregationDepth` and `maxBlockSizeInMB` are refused, and so are
  * labels of a single class.
+ *
+ * @param id its `uid`
  */
-class LogisticRegression(id: String)
+final class LogisticRegression(id: String)
     extends SparkLogisticRegression(id)
     with Stage[LogisticRegressionModel] {
 
+  /** With a random `uid`. */
   def this() = this(Identifiable.randomUID("logreg"))
 
+  /** Sets `featuresCol`. */
   override def setFeaturesCol(value: String): this.type = set(featuresCol, value)
 
+  /** Sets `labelCol`. */
   override def setLabelCol(value: String): this.type = set(labelCol, value)
 
+  /** Sets `predictionCol`. */
   override def setPredictionCol(value: String): this.type = set(predictionCol, value)
 
+  /** Sets `rawPredictionCol`. */
   override def setRawPredictionCol(value: String): this.type = set(rawPredictionCol, value)
 
+  /** Sets `probabilityCol`. */
   override def setProbabilityCol(value: String): this.type = set(probabilityCol, value)
 
+  /** Throws an `InputException`: the server chooses its own start. */
   override def setInitialModel(model: LogisticRegressionModel): this.type =
     refuse("initialModel", "the server chooses its own start")
 
+  /** Sends the columns in one pass, and gives Spark's own model. */
   override def fit(dataset: Dataset[_]): LogisticRegressionModel = fitOnServer(dataset)
 
-  override protected def checkSupported(): Unit = {
+  override private[ml] def checkSupported(): Unit = {
     refuseChanged(
       "the server does not fit under bounds",
       lowerBoundsOnCoefficients,
@@ -110,6 +119,9 @@ class LogisticRegression(id: String)
   }
 }
 
+/** Reads saved stages. */
 object LogisticRegression extends DefaultParamsReadable[LogisticRegression] {
+
+  /** Reads a stage that `save` wrote. */
   override def load(path: String): LogisticRegression = super.load(path)
 }

@@ -6,20 +6,24 @@ import org.apache.spark.ml.util.{DefaultParamsReadable, Identifiable}
 import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.types.StructType
 
-import alchemist.internal.ml.{SparkModels, Stage}
+import alchemist.internal.ml.SparkModels
 
 /**
  * Spark's `PCA`, fitted in the latest context still open, or else in a new one.
  *
  * The components are those of the centred rows. Spark's `PCAModel` does not centre its scores.
+ *
+ * @param id its `uid`
  */
-class PCA(id: String) extends SparkPCA(id) with Stage[PCAModel] {
+final class PCA(id: String) extends SparkPCA(id) with Stage[PCAModel] {
 
+  /** With a random `uid`. */
   def this() = this(Identifiable.randomUID("pca"))
 
+  /** Sends the columns in one pass, and gives Spark's own model. */
   override def fit(dataset: Dataset[_]): PCAModel = fitOnServer(dataset)
 
-  override protected def checkSupported(): Unit = ()
+  override private[ml] def checkSupported(): Unit = ()
 
   override private[alchemist] def routine = "pca"
 
@@ -36,6 +40,9 @@ class PCA(id: String) extends SparkPCA(id) with Stage[PCAModel] {
   }
 }
 
+/** Reads saved stages. */
 object PCA extends DefaultParamsReadable[PCA] {
+
+  /** Reads a stage that `save` wrote. */
   override def load(path: String): PCA = super.load(path)
 }

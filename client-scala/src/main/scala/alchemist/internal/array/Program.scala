@@ -4,9 +4,7 @@ import scala.collection.mutable.ArrayBuffer
 
 import com.fasterxml.jackson.databind.JsonNode
 
-import alchemist.AlMatrix
-import alchemist.Alchemist.AlchemistContext
-import alchemist.internal.recovery.{RemoteArray, Value}
+import alchemist.internal.recovery.{Recovery, RemoteArray, Value}
 import alchemist.internal.wire.Json
 
 /** The steps of one call of `array.evaluate`, all of which give values of `dtype`. */
@@ -49,9 +47,13 @@ private[alchemist] final class Program(dtype: String) {
     step("reduce", Seq(matrix.shape(1 - axis)), Seq(matrix), how :+ ("skip_nan" -> false): _*)
   }
 
-  def run(context: AlchemistContext, output: Step): AlMatrix = {
+  def run(context: Recovery, output: Step): RemoteArray = {
     val text = Json.obj("steps" -> steps, "outputs" -> Seq(output.number)).toString
-    context.run("array", "evaluate", "program" -> text, "arrays" -> arrays).matrix("0")
+    val arguments = Seq[(String, Value)](
+      "program" -> Value.Text(text),
+      "arrays" -> Value.Several(arrays.toVector)
+    )
+    context.call("array", "evaluate", arguments).collect { case (_, Value.Stored(a)) => a }.head
   }
 
   private def step(op: String, shape: Seq[Long], of: Seq[Step], more: (String, Any)*): Step = {

@@ -3,7 +3,7 @@ package alchemist.internal.control
 import com.fasterxml.jackson.databind.JsonNode
 
 import alchemist.InputException
-import alchemist.internal.wire.{Address, Credentials, Json, Link}
+import alchemist.internal.wire.{Address, Credentials, Json, Versions}
 
 /** What a connection file holds. */
 private[alchemist] final case class Connection(
@@ -19,19 +19,15 @@ private[alchemist] object Connection {
     from(Json.decode(text).getOrElse(Json.obj()), source)
 
   def from(json: JsonNode, source: String): Connection = {
+    // First, since another version's file may have other fields.
+    val version = json.path("version")
+    if (version.isInt) Versions.checkProtocol(s"the Alchemist server of $source", version.asInt)
     val (host, port, token) = (json.path("host"), json.path("port"), json.path("token"))
     val isPort = port.isInt && port.asInt > 0 && port.asInt <= 0xffff
     if (!host.isTextual || !isPort || !token.isTextual || token.asText.isEmpty) {
       throw new InputException(
         s"$source is not an Alchemist connection file, which is JSON with a version, host, port " +
           "and token; `alchemist serve --connection-file FILE` writes one"
-      )
-    }
-    val version = json.path("version")
-    if (version.isInt && version.asInt != Link.Version) {
-      throw new InputException(
-        s"$source is for version $version of the protocol, but this client speaks version " +
-          s"${Link.Version}; use the jar that the server's `alchemist jar` names"
       )
     }
     val certificate = Option(json.get("certificate")).filterNot(_.isNull).map(_.asText)

@@ -56,7 +56,7 @@ private[alchemist] object NamedServer {
     val path = Paths.get(name).toAbsolutePath
     def missing = new ServerLostException(
       s"found no connection file at $path; start a server with " +
-        s"`mpirun -n 2 alchemist serve --connection-file $path`"
+        s"`alchemist start --workers 2 --connection-file $path`"
     )
     new NamedServer(
       name,

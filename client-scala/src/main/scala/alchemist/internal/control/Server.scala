@@ -4,7 +4,7 @@ import scala.annotation.tailrec
 import scala.concurrent.duration._
 
 import alchemist.ServerLostException
-import alchemist.internal.wire.{Endpoint, Link, Watch}
+import alchemist.internal.wire.{Endpoint, Link, Versions, Watch}
 
 /** A server across its restarts. Closing it stops it, if it is private. */
 private[alchemist] abstract class Server extends AutoCloseable {
@@ -36,7 +36,7 @@ private[alchemist] abstract class Server extends AutoCloseable {
 
     @tailrec def persist(): T = attempt() match {
       case Right(opened) => opened
-      case Left(error) if !persists => throw error
+      case Left(error) if Versions.differ(error) || !persists => throw error
       case Left(error) if deadline.isOverdue() =>
         throw new ServerLostException(s"after ${timeout.toCoarsest}: ${error.getMessage}")
       case Left(_) =>

@@ -6,8 +6,8 @@ import scala.util.control.NonFatal
 
 import com.fasterxml.jackson.databind.JsonNode
 
-import alchemist._
 import alchemist.internal.wire._
+import alchemist.{AlchemistException, OutOfMemoryException}
 
 /**
  * The driver's side of a context on one start of the server. Once lost, it stays so. Thread-safe.

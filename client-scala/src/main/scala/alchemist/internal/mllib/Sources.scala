@@ -35,6 +35,7 @@ private[alchemist] object Sources {
   }
 
   def of(sc: SparkContext, matrix: Matrix, sparse: Boolean): Source = {
+    if (matrix == null) throw new InputException("cannot send null; pass a matrix")
     val sizes = Declared(Some(matrix.numRows.toLong), Some(matrix.numCols), sparse = Some(sparse))
     val rows = () => MatrixRows(matrix, matrix.numCols)
     new Source("local matrix", 8L * matrix.numActives)({ (session, pass) =>

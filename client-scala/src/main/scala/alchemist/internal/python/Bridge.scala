@@ -22,10 +22,16 @@ import alchemist.internal.wire.{Endpoint, Json, Watch}
  *
  * It borrows Python's context, and Python owns every array. Requests are JSON, each with a ticket
  * by which another thread can follow or cancel the call. Jobs run in the calling thread's group.
+ * Python refuses a jar of another version, so any release may change all this.
  *
  * @param connection what a connection file holds
  */
-final class Bridge(sc: JavaSparkContext, connection: String, incarnation: String, context: Long) {
+private[python] final class Bridge(
+    sc: JavaSparkContext,
+    connection: String,
+    incarnation: String,
+    context: Long
+) {
   private val running = new ConcurrentHashMap[String, (Thread, Progress)]
 
   private val borrowed = {

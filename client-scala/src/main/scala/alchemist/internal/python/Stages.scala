@@ -14,8 +14,8 @@ import org.apache.spark.sql.types.{IntegerType, MetadataBuilder, StructField, St
 import org.apache.spark.sql.{DataFrame, Dataset}
 
 import alchemist.InputException
-import alchemist.internal.ml.Stage
-import alchemist.internal.wire.Json
+import alchemist.internal.wire.{Json, Versions}
+import alchemist.ml.Stage
 
 // PySpark's way to the stages of `alchemist.ml`. These are a transformer and an estimator, listed
 // in META-INF/services, because those are all of a jar that Spark Connect lets a client call.
@@ -27,13 +27,22 @@ private[python] sealed trait PythonStage extends Params {
   final val request: StringArrayParam = new StringArrayParam(
     this,
     "request",
-    "JSON: the stage's `name`, its `values` and `defaults` in Spark's saved form, and its `width`"
+    "JSON: the client's `version`; the stage's `name`, its `values` and `defaults` in Spark's " +
+      "saved form, and its `width`"
   )
 
   protected final def fields: JsonNode = Json.decode(getOrDefault(request).head.getBytes(UTF_8)).get
 
   protected final def stage[M <: Model[M]]: Stage[M] = {
     val sent = fields
+    // A client of Spark Connect has no other way to learn which jar the server loaded.
+    val version = sent.path("version").asText
+    if (version != Versions.release) {
+      throw new InputException(
+        s"Spark has the jar of Alchemist ${Versions.release}, but the Python client is $version; " +
+          "restart Spark without that jar, or with the one that this client's `alchemist jar` names"
+      )
+    }
     val kind: Class[_] = Class.forName(s"alchemist.ml.${sent.path("name").asText}")
     val made = kind.getConstructor(classOf[String]).newInstance(uid).asInstanceOf[Stage[M]]
     for (group <- Seq("defaults", "values")) sent.path(group).fieldNames.forEachRemaining { name =>
@@ -50,7 +59,9 @@ private[python] sealed trait PythonStage extends Params {
 }
 
 /** Checks a stage against the schema. The metadata of its one column says what call to make. */
-final class FitPlanner(override val uid: String) extends Transformer with PythonStage {
+private[python] final class FitPlanner(override val uid: String)
+    extends Transformer
+    with PythonStage {
 
   def this() = this("")
 
@@ -82,7 +93,7 @@ final class FitPlanner(override val uid: String) extends Transformer with Python
 }
 
 /** Gives a stage's model. */
-final class ModelMaker[M <: Model[M]](override val uid: String)
+private[python] final class ModelMaker[M <: Model[M]](override val uid: String)
     extends Estimator[M]
     with PythonStage {
 

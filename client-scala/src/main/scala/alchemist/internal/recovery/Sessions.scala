@@ -3,49 +3,16 @@ package alchemist.internal.recovery
 import java.util.concurrent.locks.ReentrantLock
 
 import scala.annotation.tailrec
-import scala.collection.mutable
 import scala.concurrent.duration.FiniteDuration
 import scala.util.control.NonFatal
 
 import org.apache.spark.SparkContext
 import org.slf4j.LoggerFactory
 
+import alchemist.ServerLostException
 import alchemist.internal.control.{Server, Session}
 import alchemist.internal.transfer.StandIn
 import alchemist.internal.wire.Watch
-import alchemist.{LibraryException, ServerLostException}
-
-/** One operation's session, and what it has learnt from the losses that it met. */
-private[recovery] final class Attempt {
-  var session: Session = _
-
-  /** The call that has been sent and not answered, and whether it is known to have begun. */
-  var inFlight: Option[Called] = None
-  var hasStarted = false
-
-  /** The calls that were in flight at a loss. Each goes alone next, so that blame is sure. */
-  val suspects: mutable.Set[Called] = mutable.Set.empty
-
-  /** After a loss: throws if the call in flight must not be sent again. */
-  def judge(): Unit = for (call <- inFlight) {
-    if (!call.isPure) {
-      throw new ServerLostException(
-        s"the server was lost during ${call.name}, which is not marked pure, so it is not run " +
-          "again; check what it has done, and repeat it if that is safe"
-      )
-    }
-    if (hasStarted) {
-      throw new LibraryException(s"${call.name} crashed the server twice; see the server's log")
-    }
-    suspects += call
-    endCall()
-  }
-
-  def endCall(): Unit = {
-    inFlight = None
-    hasStarted = false
-  }
-}
 
 /** A context's present session. If it `recovers`, one that is lost is replaced. Thread-safe. */
 private[recovery] final class Sessions(
@@ -139,7 +106,7 @@ private[recovery] final class Sessions(
 }
 
 private[recovery] object Sessions {
-  val MostLosses: Int = 8
+  private val MostLosses = 8
 
   private val Log = LoggerFactory.getLogger("alchemist")
 }

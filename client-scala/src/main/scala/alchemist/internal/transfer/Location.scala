@@ -9,7 +9,7 @@ import com.fasterxml.jackson.databind.JsonNode
 import org.apache.spark.TaskContext
 
 import alchemist.internal.control.{ContextRef, Label}
-import alchemist.internal.wire.{Json, Link, Links, Watch}
+import alchemist.internal.wire.{Json, Link, Links, Versions, Watch}
 import alchemist.{AlchemistException, InputException, ServerLostException}
 
 /** Where an array's stored rows are, until a resize or a restart. */
@@ -92,7 +92,8 @@ private[transfer] object Location {
         } catch {
           case _: InputException if !isRestarted && first.isInstanceOf[InputException] =>
             throw first
-          case _: InputException | _: ServerLostException => None
+          case _: InputException => None
+          case lost: ServerLostException if !Versions.differ(lost) => None
         }
       found match {
         case Some(location) => location

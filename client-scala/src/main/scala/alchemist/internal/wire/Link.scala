@@ -43,16 +43,16 @@ private[alchemist] final class Link private (address: Address, certificate: Opti
     orLost(socket.checkWanted())
     val text = Json.encode(header)
     val frame = ByteBuffer.allocate(PrefixBytes + text.length).order(ByteOrder.LITTLE_ENDIAN)
-    write(frame.putInt(Magic).putInt(text.length).putLong(payloadBytes).put(text).flip())
+    write(frame.putInt(Start).putInt(text.length).putLong(payloadBytes).put(text).flip())
   }
 
   def write(from: ByteBuffer): Unit = orLost(bytes.writeAll(from))
 
   /** The next answer's `ok`. The caller must then `read` its payload. Throws an error answer. */
   @tailrec def receive(): JsonNode = {
-    val prefix = read(ByteBuffer.allocate(PrefixBytes).order(ByteOrder.LITTLE_ENDIAN))
+    val prefix = readPrefix()
     val length = prefix.getInt(4)
-    if (prefix.getInt(0) != Magic || length < 0 || length > MaxHeaderBytes) throw foreign
+    if (length < 0 || length > MaxHeaderBytes) throw foreign
     val header = Json.decode(read(ByteBuffer.allocate(length)).array).getOrElse(throw foreign)
     payload = prefix.getLong(8)
     if (header.has("ok") || header.has("error")) Refusal.unwrap(header)
@@ -118,6 +118,15 @@ private[alchemist] final class Link private (address: Address, certificate: Opti
     incarnation
   }
 
+  /** Only a frame's first four bytes have the same form in every version of the protocol. */
+  private def readPrefix(): ByteBuffer = {
+    val prefix = ByteBuffer.allocate(PrefixBytes).order(ByteOrder.LITTLE_ENDIAN)
+    orLost(while (prefix.position() < 4) bytes.readSome(prefix))
+    if ((prefix.getInt(0) & 0xffffff) != Magic) throw foreign
+    Versions.checkProtocol(s"the Alchemist server at $address", prefix.getInt(0) >>> 24)
+    read(prefix)
+  }
+
   private def orLost[T](io: => T): T =
     try io
     catch {
@@ -136,15 +145,13 @@ private[alchemist] final class Link private (address: Address, certificate: Opti
     }
 
   private def foreign = new AlchemistException(
-    s"$address does not speak version $Version of Alchemist's protocol; check the connection " +
-      "file, and use the jar that the server's `alchemist jar` names"
+    s"$address does not speak Alchemist's protocol; check the connection file"
   )
 }
 
 private[alchemist] object Link {
-  val Version: Int = 1
-
-  private val Magic = 'A' | 'L' << 8 | 'C' << 16 | Version << 24
+  private val Magic = 'A' | 'L' << 8 | 'C' << 16
+  private val Start = Magic | Versions.Protocol << 24
   private val PrefixBytes = 16
   private val MaxHeaderBytes = 16 << 20
   private val OpeningLimit = 8.seconds

@@ -2,7 +2,15 @@ package alchemist.internal.wire
 
 import com.fasterxml.jackson.databind.JsonNode
 
-import alchemist._
+import alchemist.{
+  AccessException,
+  AlchemistException,
+  InputException,
+  LibraryException,
+  NumericalException,
+  OutOfMemoryException,
+  ServerLostException
+}
 
 /** An error as a plain value, which is how it travels from the server, or from a task. */
 private[alchemist] final case class Refusal(kind: String, message: String) {

@@ -1,4 +1,4 @@
-package alchemist.internal.ml
+package alchemist.ml
 
 import org.apache.spark.ml.param.{Param, Params}
 import org.apache.spark.ml.{Estimator, Model}
@@ -31,7 +31,7 @@ private[alchemist] trait Stage[M <: Model[M]] extends Params { this: Estimator[M
   private[alchemist] def model(found: Map[String, Array[Double]], dataset: Dataset[_]): M
 
   /** Throws if a param asks for what the server does not do. */
-  protected def checkSupported(): Unit
+  private[ml] def checkSupported(): Unit
 
   private[alchemist] final def check(schema: StructType): Unit = {
     checkSupported()
@@ -41,7 +41,7 @@ private[alchemist] trait Stage[M <: Model[M]] extends Params { this: Estimator[M
   private[alchemist] final def unconverged: String =
     s"$uid did not converge; raise maxIter or tol"
 
-  protected final def fitOnServer(dataset: Dataset[_]): M = {
+  private[ml] final def fitOnServer(dataset: Dataset[_]): M = {
     check(dataset.schema)
     val context = Alchemist.current(dataset.sparkSession.sparkContext)
     val arrays = context.sendAll(dataset, columns.map(column => Columns.fromName(column._2)))
@@ -61,22 +61,22 @@ private[alchemist] trait Stage[M <: Model[M]] extends Params { this: Estimator[M
   }
 
   /** Gives `model` this stage's params, and this stage as its parent. */
-  protected final def adopted(model: M): M = copyValues(model.setParent(this))
+  private[ml] final def adopted(model: M): M = copyValues(model.setParent(this))
 
-  protected final def weights(column: Param[String]): Seq[(String, String)] =
+  private[ml] final def weights(column: Param[String]): Seq[(String, String)] =
     get(column).filter(_.nonEmpty).map("weights" -> _).toSeq
 
-  protected final def refuse(what: String, reason: String): Nothing =
+  private[ml] final def refuse(what: String, reason: String): Nothing =
     throw new InputException(
       s"$what is not supported: $reason; leave it unset, or use Spark's ${getClass.getSimpleName}"
     )
 
   /** Refuses any value of these but the default. */
-  protected final def refuseChanged(reason: String, fixed: Param[_]*): Unit =
+  private[ml] final def refuseChanged(reason: String, fixed: Param[_]*): Unit =
     for (param <- fixed if isSet(param) && get(param) != getDefault(param)) {
       refuse(param.name + getDefault(param).fold("")(_ => s"=${getOrDefault(param)}"), reason)
     }
 
-  protected final def refuseTuning(hints: Param[_]*): Unit =
+  private[ml] final def refuseTuning(hints: Param[_]*): Unit =
     refuseChanged("it tunes Spark's own passes, and would have no effect on the server", hints: _*)
 }
