@@ -25,6 +25,13 @@ class StageSuite extends SparkSuite {
     })
     .toDF("features", "label", "class")
 
+  private def stages = Array[PipelineStage](
+    new PCA("pca").setK(2).setInputCol("features").setOutputCol("scores"),
+    new KMeans("kmeans").setFeaturesCol("scores").setPredictionCol("cluster"),
+    new LogisticRegression("logreg").setLabelCol("class").setRegParam(0.1).setPredictionCol(""),
+    new LinearRegression("linReg").setRegParam(0.01)
+  )
+
   test("params and defaults are Spark's") {
     def listed(stage: Params) = stage.explainParams().replace(stage.uid, "")
     assert(listed(new PCA) == listed(new feature.PCA))
@@ -33,15 +40,15 @@ class StageSuite extends SparkSuite {
     assert(listed(new LogisticRegression) == listed(new classification.LogisticRegression))
   }
 
+  test("a pipeline that release 0.1 saved still loads, as is promised") {
+    def described(stage: PipelineStage) = (stage.getClass.getName, stage.uid, stage.explainParams())
+    val loaded = Pipeline.read.session(spark).load("../tests/release/0.1/scala-pipeline")
+    assert(loaded.getStages.toSeq.map(described) == stages.toSeq.map(described))
+  }
+
   test("a saved pipeline fits on the server, and gives Spark's models with their summaries") {
-    val stages = Array[PipelineStage](
-      new PCA().setK(2).setInputCol("features").setOutputCol("scores"),
-      new KMeans().setFeaturesCol("scores").setPredictionCol("cluster"),
-      new LogisticRegression().setLabelCol("class").setRegParam(0.1).setPredictionCol(""),
-      new LinearRegression().setRegParam(0.01)
-    )
     val path = server.folder.resolve("pipeline").toString
-    new Pipeline().setStages(stages).write.session(spark).save(path)
+    new Pipeline("pipeline").setStages(stages).write.session(spark).save(path)
     withContext { ac =>
       val models = Pipeline.load(path).fit(frame).stages
       assert(ac.profile().records.count(_.name.startsWith("ml.")) == 4)
@@ -65,12 +72,12 @@ class StageSuite extends SparkSuite {
     val counted = udf { (i: Long) => reads.add(1); Vectors.dense(i.toDouble, (i % 3).toDouble) }
     val rows =
       spark.range(20).select(counted(col("id")).as("features"), (col("id") % 2).as("label"))
-    val stages = Seq[Estimator[_]](
+    val estimators = Seq[Estimator[_]](
       new PCA().setK(1).setInputCol("features"),
       new KMeans,
       new LogisticRegression
     )
-    withContext(_ => stages.foreach(_.fit(rows): Any))
+    withContext(_ => estimators.foreach(_.fit(rows): Any))
     assert(reads.value == 3 * 20)
   }
 
