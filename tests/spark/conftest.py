@@ -1,6 +1,6 @@
-"""One Spark with two executor processes, reached as a classic session and through Connect.
+"""One Spark with an executor process of two cores, as a classic session and through Connect.
 
-It is started without Alchemist's jar.
+It is started without Alchemist's jar. The Scala suite and tests/hosts have several executors.
 """
 
 import signal
@@ -24,7 +24,7 @@ def classic(spark_folder):
         port = vacated.getsockname()[1]
     (spark_folder / "events").mkdir()
     settings = {
-        "spark.master": "local-cluster[2,1,1024]",
+        "spark.master": "local-cluster[1,2,1024]",
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,

@@ -328,6 +328,12 @@ def test_connect_gives_the_executors_this_package(ac, connect):
     )
 
 
+@pytest.mark.parametrize(
+    "spark",
+    # A classic session sends with the jar, whose own suite kills an executor.
+    [pytest.param("classic", marks=pytest.mark.large), "connect"],
+    indirect=True,
+)
 def test_a_killed_executor_gives_each_row_once_and_its_room_to_the_retry(start_server, spark):
     def rows(partition, attempt):
         # A whole piece of 64 MB has arrived by the time of the last batch.

@@ -56,6 +56,7 @@ def test_demo_shows_the_known_singular_values_beside_mllib():
     assert printed.count(" ok") == 7
 
 
+@pytest.mark.large  # The Scala suite has the case, but for the exit status.
 def test_demo_fails_on_a_bad_residual(tmp_path):
     # MLlib takes the SVD from the Gram matrix, which loses singular values this small.
     file = tmp_path / "hilbert.csv"

@@ -77,14 +77,6 @@ class AlgebraSuite extends SparkSuite {
     withContext(ac => assertClose(Matrices.diag(ac.send(a).computeSVD(8).s), expected, 1e-10))
   }
 
-  test("four rows in eight partitions have the known Gram matrix") {
-    val a = local(Seq(vector(0, 1, 2), vector(3, 4, 5), vector(6, 7, 8), vector(9, 0, 1)))
-    val gram = Matrices.dense(3, 3, Array(126, 54, 72, 54, 66, 78, 72, 78, 94))
-    onOneToFourWorkers { ac =>
-      assertClose(ac.send(a.transpose).multiply(ac.send(byRows(a, 8))).toLocalMatrix(), gram, 0)
-    }
-  }
-
   test("indices near 2^33 take no memory, and follow Q, U and a product") {
     val indices = Seq(0L, 1L, 1L << 33, (1L << 33) + 1)
     val a = normal(4, 2)

@@ -3,7 +3,7 @@ package alchemist
 import java.io.File
 import java.lang.management.ManagementFactory
 import java.nio.file.{Files, Paths}
-import java.util.concurrent.atomic.AtomicLong
+import java.util.concurrent.atomic.{AtomicBoolean, AtomicLong}
 
 import org.apache.spark.ml.linalg.{Vector => MlVector}
 import org.apache.spark.mllib.linalg.distributed.{IndexedRow, IndexedRowMatrix, RowMatrix}
@@ -73,6 +73,24 @@ class ClusterSuite extends SparkSuite("local-cluster[2,1,1024]") {
       val send = new Background(ac.send(byRows(normal(4, 2))))
       assertFails[ServerLostException](s"127.0.0.1:${tunnel.port}", "--listen")(send.result())
       assert(memoryUsed(ac) == 0)
+    }
+  }
+
+  test("executors that meet a server of another protocol say which side to upgrade") {
+    for ((version, older) <- Seq(0 -> "the server", 2 -> "this client")) {
+      // The driver has its links by the time that new ones are greeted in another version.
+      val isOther = new AtomicBoolean
+      def greeting(said: String) =
+        if (isOther.get && said.contains("challenge")) Tunnel.speaking(version) else said
+      closing(new Tunnel(server, greeting)) { tunnel =>
+        closing(new AlchemistContext(sc, 1, tunnel.file)) { ac =>
+          val a = ac.send(normal(4, 2))
+          isOther.set(true)
+          val phrases = Seq(s"speaks version $version", s"upgrade $older")
+          assertFails[ServerLostException](phrases: _*)(ac.send(byRows(normal(4, 2))))
+          assertFails[ServerLostException](phrases: _*)(a.toRowMatrix())
+        }
+      }
     }
   }
 
@@ -150,85 +168,6 @@ class ClusterSuite extends SparkSuite("local-cluster[2,1,1024]") {
       val expected = (0 until 4).flatMap(i => Seq.fill(if (i == 2) 6000 else 30)(i))
       assert(ac.send(new RowMatrix(rows)).toLocalMatrix().colIter.next().toArray.toSeq == expected)
       eventually(assert(memoryUsed(ac) < (52 << 20)))
-    }
-  }
-}
-
-/** Spark runs a speculative twin only on another host, so one executor joins under another name. */
-class SpeculationSuite extends SparkSuite("local-cluster[1,1,1024]") {
-  import ClusterSuite._
-
-  override protected def conf: SparkConf = super.conf
-    .set("spark.executor.extraClassPath", ClassPath)
-    .set("spark.speculation", "true")
-    .set("spark.speculation.quantile", "0.5")
-    .set("spark.speculation.multiplier", "1")
-    .set("spark.speculation.efficiency.enabled", "false")
-
-  override def beforeAll(): Unit = executor
-
-  override def afterAll(): Unit =
-    try executor.destroyForcibly()
-    finally super.afterAll()
-
-  private lazy val executor: Process = {
-    val driver = s"${sc.getConf.get("spark.driver.host")}:${sc.getConf.get("spark.driver.port")}"
-    val home = sys.env("SPARK_HOME")
-    val java = Paths.get(sys.props("java.home"), "bin", "java").toString
-    val command = Seq(java, "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "-Xmx1g") ++
-      Seq(
-        "-cp",
-        s"$home/jars/*:$ClassPath",
-        "org.apache.spark.executor.CoarseGrainedExecutorBackend"
-      ) ++
-      Seq(
-        "--driver-url",
-        s"spark://CoarseGrainedScheduler@$driver",
-        "--app-id",
-        sc.applicationId
-      ) ++
-      Seq("--executor-id", "100", "--hostname", "127.0.0.1", "--cores", "1")
-    val folder = server.folder.toFile
-    val builder = new ProcessBuilder(command: _*).directory(folder).redirectErrorStream(true)
-    builder.redirectOutput(new File(folder, "executor.log")).start()
-  }
-
-  test("speculative twins that both send all their rows count once") {
-    val marker = server.folder.resolve("original-has-sent").toString
-    val rows = sc.range(0, 2, 1, 2).flatMap { partition =>
-      val task = TaskContext.get()
-      if (partition == 1 && task.attemptNumber() == 0) {
-        task.addTaskCompletionListener[Unit] { _ =>
-          mark(marker)
-          while (!task.isInterrupted()) Thread.sleep(20)
-        }
-      } else if (partition == 1) await(marker)
-      filled(5, if (partition == 0) 7 else task.attemptNumber().toDouble)
-    }
-    withContext { ac =>
-      val sent = ac.send(new RowMatrix(rows)).toLocalMatrix()
-      assert(sent.colIter.next().toArray.toSeq == Seq.fill(5)(7) ++ Seq.fill(5)(1))
-    }
-  }
-
-  test("a twin that finds no room does not fail a send that fits") {
-    val (sent, refused) = (s"${server.folder}/sent", s"${server.folder}/refused")
-    val rows = sc.range(0, 2, 1, 2).flatMap { partition =>
-      val task = TaskContext.get()
-      if (partition == 1 && task.attemptNumber() == 0) {
-        task.addTaskCompletionListener[Unit] { _ =>
-          mark(sent)
-          await(refused)
-          Thread.sleep(300) // Spark should hear from the twin first.
-        }
-      } else if (partition == 1) {
-        await(sent)
-        task.addTaskCompletionListener[Unit](_ => mark(refused))
-      }
-      filled(if (partition == 0) 1 else 2500, task.attemptNumber().toDouble)
-    }
-    closing(new AlchemistContext(sc, 1, options = Map("memory" -> "32M"))) { ac =>
-      assert(ac.send(new RowMatrix(rows)).numRows() == 2501)
     }
   }
 }

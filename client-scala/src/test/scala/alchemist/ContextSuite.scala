@@ -84,24 +84,50 @@ class ContextSuite extends SparkSuite {
   }
 
   test("a wrong token or a garbled file is refused, and no token is shown") {
-    withContext { ac =>
-      val token = server.connection.path("token").asText
-      val garbled = server.folder.resolve("garbled.json")
-      Files.write(garbled, s"""{"token": $token""".getBytes)
-      val errors = Seq(
-        intercept[AccessException](
-          new AlchemistContext(sc, 1, server.fileWith(_.put("token", "x")))
-        ),
-        intercept[InputException](new AlchemistContext(sc, 1, garbled.toString)),
-        intercept[InputException](new AlchemistContext(sc, 1, server.connection.toString))
-      )
-      val traces = new ByteArrayOutputStream
-      errors.foreach(_.printStackTrace(new PrintStream(traces, true)))
-      val lineage = ac.send(byRows(normal(3, 3))).rows.toDebugString
-      val log = new String(Files.readAllBytes(Paths.get("target/spark.log")))
-      val shown =
-        Seq[AnyRef](traces, lineage, log, ac, ac.recovery.session.context, sc.getConf.toDebugString)
-      assert(shown.indexWhere(_.toString.contains(token)) == -1)
+    sc.setLogLevel("INFO")
+    try
+      withContext { ac =>
+        val token = server.connection.path("token").asText
+        val garbled = server.folder.resolve("garbled.json")
+        Files.write(garbled, s"""{"token": $token""".getBytes)
+        val errors = Seq(
+          intercept[AccessException](
+            new AlchemistContext(sc, 1, server.fileWith(_.put("token", "x")))
+          ),
+          intercept[InputException](new AlchemistContext(sc, 1, garbled.toString)),
+          intercept[InputException](new AlchemistContext(sc, 1, server.connection.toString))
+        )
+        val traces = new ByteArrayOutputStream
+        errors.foreach(_.printStackTrace(new PrintStream(traces, true)))
+        val lineage = ac.send(byRows(normal(3, 3))).rows.toDebugString
+        val log = new String(Files.readAllBytes(Paths.get("target/spark.log")))
+        val shown =
+          Seq[AnyRef](
+            traces,
+            lineage,
+            log,
+            ac,
+            ac.recovery.session.context,
+            sc.getConf.toDebugString
+          )
+        assert(shown.indexWhere(_.toString.contains(token)) == -1 && log.contains("Got job"))
+      }
+    finally sc.setLogLevel("WARN")
+  }
+
+  test("a server of another protocol is refused at once, with the side to upgrade") {
+    for ((version, older) <- Seq(0 -> "the server", 2 -> "this client", 200 -> "this client")) {
+      closing(new Tunnel(server, _ => Tunnel.speaking(version))) { tunnel =>
+        for (file <- Seq(tunnel.file, server.fileWith(_.removeAll().put("version", version)))) {
+          val opening = new Background(new AlchemistContext(sc, 1, file, timeout = 600))
+          val versions =
+            Seq(s"speaks version $version of", s"${Alchemist.version}) speaks version 1;")
+          assertFails[ServerLostException](versions :+ s"upgrade $older": _*)(opening.result())
+        }
+      }
+    }
+    closing(new Tunnel(server, _ => "HTTP/1.1 400 Bad Request")) { tunnel =>
+      assertFails[AlchemistException]("does not speak")(new AlchemistContext(sc, 1, tunnel.file))
     }
   }
 
@@ -199,6 +225,15 @@ class ContextSuite extends SparkSuite {
 }
 
 class ImplicitContextSuite extends SparkSuite {
+  test("the demo fails on a bad residual", OnOneSpark) {
+    // MLlib takes the SVD from the Gram matrix, which loses singular values this small.
+    val rows = (0 until 40).map(i => (0 until 12).map(j => 1.0 / (i + j + 1)).mkString(","))
+    val file = Files.write(server.folder.resolve("hilbert.csv"), rows.mkString("\n").getBytes)
+    val printed = new ByteArrayOutputStream
+    assert(!Console.withOut(printed)(programs.Demo.run(sc, file.toString)))
+    assert(printed.toString.contains("BAD"))
+  }
+
   test("with no context, AlMatrix starts a private server, which ends with Spark") {
     val a = AlMatrix(byRows(normal(5, 2)))
     assertClose(a.toLocalMatrix(), normal(5, 2), 0)

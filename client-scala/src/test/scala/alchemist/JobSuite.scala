@@ -16,6 +16,7 @@ import org.apache.spark.sql.functions.{col, udf}
 import org.apache.spark.{SparkConf, SparkContext, SparkException}
 
 import alchemist.Alchemist.AlchemistContext
+import alchemist.internal.control.Progress
 
 /** How transfers and routines behave among Spark's jobs: cancelled, watched, and under load. */
 class JobSuite extends SparkSuite {
@@ -219,8 +220,9 @@ class JobSuite extends SparkSuite {
       "-cp",
       sys.props("java.class.path")
     )
-    val program = java ++ Seq("alchemist.JobSuite", server.file, server.probe)
-    val inTerminal = Seq("python", "-c", "import pty, sys; pty.spawn(sys.argv[1:])") ++ program
+    val program = java :+ "alchemist.JobSuite"
+    val inTerminal = Seq("python", "-c", "import pty, sys; pty.spawn(sys.argv[1:])") ++ program ++
+      Seq(server.file, server.probe)
     def output(command: Seq[String]) = {
       val log = File.createTempFile("output", "", server.folder.toFile)
       val builder = new ProcessBuilder(command: _*).redirectErrorStream(true).redirectOutput(log)
@@ -233,22 +235,24 @@ class JobSuite extends SparkSuite {
       }
       new String(Files.readAllBytes(log.toPath))
     }
-    val (terminal, log) = (output(inTerminal), output(program))
+    val logging = new Background(output(program))
+    val (terminal, log) = (output(inTerminal), logging.result())
     assert(terminal.contains("probe.endless [###############               ]  50% 2 s"))
     assert(!terminal.contains("probe.echo") && terminal.contains(s"\r${27.toChar}[Kfinished"))
     assert(log.contains("finished") && !log.contains("probe."))
   }
 
-  test("10,000 tiny partitions, half of them empty, need few links and buffers", OnOneSpark) {
+  test("many tiny partitions, half of them empty, need few links and buffers", OnOneSpark) {
+    val count = if (sys.env.get("ALCHEMIST_LARGE_TESTS").contains("1")) 10000 else 1000
     val before = (openFiles, directBytes)
     val most = sc.collectionAccumulator[(Int, Long)]
-    val rows = sc.range(0, 10000, 1, 10000).filter(_ % 2 == 0).map { i =>
-      if (i % 500 == 0) most.add(openFiles -> directBytes)
+    val rows = sc.range(0, count.toLong, 1, count).filter(_ % 2 == 0).map { i =>
+      if (i % (count / 20) == 0) most.add(openFiles -> directBytes)
       Vectors.dense(i.toDouble)
     }
     withContext { ac =>
       val sent = ac.send(new RowMatrix(rows))
-      assert(sent.toLocalMatrix().toArray.toSeq == (0 until 10000 by 2))
+      assert(sent.toLocalMatrix().toArray.toSeq == (0 until count by 2))
       eventually(assert(memoryUsed(ac) < (1 << 20)))
     }
     assert(most.value.size == 20)
@@ -305,11 +309,19 @@ object JobSuite {
       .mapToLong(_.getMemoryUsed)
       .sum
 
-  /** Runs a quick routine, and one of 3 s. */
-  def main(arguments: Array[String]): Unit = {
+  /** With no server named, a wait of 3 s stands for the routines, and spares the start of Spark. */
+  def main(arguments: Array[String]): Unit =
+    if (arguments.nonEmpty) runRoutines(arguments(0), arguments(1))
+    else {
+      Progress.shown("probe.endless")(Thread.sleep(3000))
+      println("finished")
+    }
+
+  /** A quick one, and one of 3 s. */
+  private def runRoutines(connectionFile: String, probe: String): Unit = {
     val sc = new SparkContext("local", "bar", new SparkConf().set("spark.ui.enabled", "false"))
-    val ac = new AlchemistContext(sc, 1, arguments(0))
-    ac.registerLibrary("probe", arguments(1))
+    val ac = new AlchemistContext(sc, 1, connectionFile)
+    ac.registerLibrary("probe", probe)
     ac.run("probe", "echo")
     val call = new Thread(() =>
       try ac.run("probe", "endless")

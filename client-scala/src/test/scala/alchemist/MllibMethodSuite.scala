@@ -56,6 +56,7 @@ class MllibMethodSuite extends SparkSuite {
       val a = ac.send(byRows(rows, partitions = 8))
       val gram = local(Seq(vector(126, 54, 72), vector(54, 66, 78), vector(72, 78, 94)))
       assertClose(a.computeGramianMatrix(), gram, 0)
+      assertClose(ac.send(rows.transpose).multiply(a).toLocalMatrix(), gram, 0)
       val (_, ratios) = a.computePrincipalComponentsAndExplainedVariance(3)
       assertClose(ratios, vector(4.0 / 7, 3.0 / 7, 0), 1e-14)
     }

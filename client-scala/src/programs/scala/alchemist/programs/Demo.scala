@@ -21,7 +21,8 @@ object Demo {
     sys.exit(if (passed) 0 else 1)
   }
 
-  private def run(sc: SparkContext, file: String): Boolean = {
+  /** Tells whether every residual is within the limit. */
+  def run(sc: SparkContext, file: String): Boolean = {
     val lines = sc.textFile(file, 4)
     val rows = lines.map(line => Vectors.dense(line.split(',').map(_.toDouble))).cache()
     val a = Residuals.numbered(new RowMatrix(rows))
