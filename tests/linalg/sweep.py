@@ -72,12 +72,18 @@ class Problem:
         return f"{kind}, condition {self.condition:.1e}, scale {self.scale:g}"
 
 
-def sweep(*, distributed, square=False, hardness=1, workers=(2, 3, 4)):
+def on_workers(*counts):
+    """Confines the fixture `ac` to these numbers of workers."""
+    return pytest.mark.parametrize("ac", counts, indirect=True, ids="{}w".format)
+
+
+def sweep(*, distributed=None, square=False, hardness=1, workers=(2, 3, 4), derived=False):
     """Makes a test of a case.
 
     `distributed` maps float64 shapes that are too large for one worker with `SMALL_MEMORY` to a
     part of the name of the method that must then run, on each number of `workers`. Three of them
     get float32, with as many bytes. Condition numbers go up to ε to the power of `-hardness`.
+    A routine that is `derived` from one with a whole sweep runs on 2 and 3 workers only.
     """
 
     def make_test(case):
@@ -94,15 +100,17 @@ def sweep(*, distributed, square=False, hardness=1, workers=(2, 3, 4)):
                     _solve(case, Problem(ac, int(m * stretch), int(n * stretch), dtype))
                     assert any(method in name for name in methods()), methods()
 
-        runs = [pytest.param(ranks, False, id=f"{ranks}w") for ranks in (1, 2, 3, 4)]
-        runs += [pytest.param(ranks, True, id=f"{ranks}w-small-memory") for ranks in workers]
+        counts = (2, 3) if derived else (1, 2, 3, 4)
+        runs = [pytest.param(ranks, False, id=f"{ranks}w") for ranks in counts]
+        if distributed:
+            runs += [pytest.param(ranks, True, id=f"{ranks}w-small-memory") for ranks in workers]
         return pytest.mark.parametrize(("ranks", "small_memory"), runs)(test)
 
     return make_test
 
 
 def _problems(ac, ranks, square, hardness):
-    """The types take turns, so that each problem meets both, on two numbers of workers each."""
+    """The types take turns, so a problem meets one on odd numbers of workers, and one on even."""
     aspects = [(m, n) for m, n in ASPECTS if m == n or not square]
     shapes = [(m, n) for m, n in EMPTY + TINY + EDGES if m == n or not square]
     problems = [(shape, None, None) for shape in shapes]

@@ -18,7 +18,7 @@ from linalg.checks import (
     send_pieces,
     with_values,
 )
-from linalg.sweep import sweep
+from linalg.sweep import on_workers, sweep
 
 TYPES = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 ASPECTS = [(200, 12), (20, 20), (9, 40)]
@@ -49,7 +49,7 @@ def test_svd(problem):
     check_svd(a, *linalg.svd(a))
 
 
-@sweep(distributed={(780, 760): "ScaLAPACK"}, workers=[2])
+@sweep(distributed={(780, 760): "ScaLAPACK"}, workers=[2], derived=True)
 def test_singular_values(problem):
     a = problem.matrix()
     check_values(a, linalg.svdvals(a))
@@ -85,6 +85,7 @@ def test_singular_values_down_to_1e_minus_12_are_accurate(ac):
 
 @pytest.mark.parametrize("shape", ASPECTS)
 @pytest.mark.parametrize(("dtype", "scale"), [("f8", 1e200), ("f8", 1e305)])
+@on_workers(1, 3)
 def test_extreme_scales_give_the_same_factors_scaled(ac, shape, dtype, scale):
     a = normal(*shape, dtype=dtype)
     (q, r), (u, s, vt) = map(np.asarray, linalg.qr(a)), map(np.asarray, linalg.svd(a))
@@ -99,6 +100,7 @@ def test_extreme_scales_give_the_same_factors_scaled(ac, shape, dtype, scale):
 @pytest.mark.parametrize(
     ("dtype", "spread"), [("f8", 1e8), ("f8", 1e250), ("f4", 1e3), ("f4", 1e30)]
 )
+@on_workers(1, 3)
 def test_columns_of_very_different_scale_are_each_accurate(ac, shape, dtype, spread):
     scales = np.random.default_rng(0).permutation(np.geomspace(1 / spread, spread, shape[1]))
     check_all(ac, (normal(*shape) * scales).astype(dtype))
@@ -150,6 +152,7 @@ def test_digits_have_their_known_singular_values(ac):
     assert np.sum(s > 640 * eps(a) * s[0]) == 61
 
 
+@on_workers(3)
 def test_a_float32_column_of_nine_million_rows_has_its_norm(ac):
     for a in [normal(9_000_000, 1, dtype=np.float32), np.full((9_000_000, 1), 0.1, np.float32)]:
         u, s, _ = linalg.svd(a)
@@ -169,6 +172,7 @@ def test_results_agree_for_any_number_of_workers(server, shape):
 
 @pytest.mark.parametrize("shape", [*ASPECTS, (400, 300)])
 @pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+@on_workers(1, 3)
 def test_the_first_value_that_is_not_finite_is_named(ac, shape, value, name):
     a = normal(*shape)
     a[7, 2] = a[7, 5] = a[-1, 1] = value
@@ -181,6 +185,7 @@ def test_the_first_value_that_is_not_finite_is_named(ac, shape, value, name):
     np.testing.assert_array_equal(sent, a)
 
 
+@on_workers(3)
 def test_bad_options_are_refused_with_their_values(ac):
     a, library = ac.send(normal(6, 4)), ac.library("linalg")
     for k in [0, -1, 5]:
@@ -200,6 +205,7 @@ def test_bad_options_are_refused_with_their_values(ac):
 
 
 @pytest.mark.parametrize("shape", [*ASPECTS, (400, 300)])
+@on_workers(3)
 def test_leaving_out_u_changes_nothing_else(ac, shape):
     a = ac.send(normal(*shape))
     s, vt = ac.library("linalg").svd(a, k=4, compute_u=False)

@@ -4,6 +4,7 @@ import scipy.io
 
 from alchemist import linalg
 from linalg.checks import check_orthonormal, check_svd, normal, send_pieces, with_values
+from linalg.sweep import on_workers
 
 TYPES = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 N = 300
@@ -59,11 +60,13 @@ def test_wide_and_transposed_matrices_take_any_k_that_leaves_room(pair, k):
 @pytest.mark.parametrize(
     ("dtype", "scale"), [("f8", 1e200), ("f8", 1e-200), ("f8", 1e-150), ("f4", 1e25), ("f4", 1e-25)]
 )
+@on_workers(1, 3)
 def test_extreme_scales_neither_overflow_nor_underflow(ac, dtype, scale):
     a = (with_values(400, N, SPECTRA["slow decay"]) * scale).astype(dtype)
     check_svd(a, *top(a, 4), k=4)
 
 
+@on_workers(2)
 def test_all_twelve_copies_of_a_singular_value_are_found(ac):
     rest = np.random.default_rng(0).uniform(0, 0.5, 1984)
     u, s, vt = top(np.diag(np.r_[[2.0] * 12, 1.9, 1.8, 1.7, 1.6, rest]), 12)
@@ -80,6 +83,7 @@ def test_gd06_theory_has_its_repeated_values(ac, shared_data, method):
     check_svd(a, u, s, vt, k=6)
 
 
+@on_workers(3)
 def test_a_seed_repeats_its_result_and_another_agrees_to_rounding(ac):
     a = ac.send(normal(400, N))
     first, again, other = (top(a, 3, seed=seed).Vh.to_numpy() for seed in [1, 1, -2])

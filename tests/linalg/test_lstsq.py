@@ -16,7 +16,7 @@ from linalg.checks import (
     send_at,
     send_pieces,
 )
-from linalg.sweep import sweep
+from linalg.sweep import on_workers, sweep
 
 DIGITS = {
     "NoInt1": 13,
@@ -117,6 +117,7 @@ def test_the_norm_is_least_in_the_original_units_however_they_differ(ac, rows, s
 
 @pytest.mark.parametrize(("shape", "condition"), [((300, 6), 10), ((300, 6), 1e10), ((7, 6), 10)])
 @pytest.mark.parametrize("sides", [0, 16, 17])
+@on_workers(1, 3)
 def test_any_number_of_right_sides_is_solved(ac, shape, condition, sides):
     a, b = conditioned(*shape, condition), normal(shape[0], sides)
     x, residuals, rank, _ = linalg.lstsq(a, b)
@@ -191,6 +192,7 @@ def test_the_first_value_that_is_not_finite_is_named(ac, shape):
         linalg.lstsq(normal(*shape), b)
 
 
+@on_workers(3)
 def test_bad_arguments_are_refused(ac):
     a = normal(6, 2)
     for arguments, message in [

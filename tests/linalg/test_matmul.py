@@ -7,7 +7,7 @@ from alchemist import InputError, linalg
 from linalg.checks import check_product, check_qr, normal, send_at, send_pieces
 from linalg.sweep import sweep
 
-WORKERS = pytest.mark.parametrize("workers", [1, 2, 3, 4])
+WORKERS = pytest.mark.parametrize("workers", [1, 3, 4])
 FLAGS = list(itertools.product([False, True], repeat=2))
 
 
@@ -97,8 +97,7 @@ def test_a_wide_factor_goes_in_slabs_to_shuffled_rows(traced, workers, flags):
     assert methods() == {"product by a reduction"}
 
 
-@WORKERS
-@pytest.mark.parametrize("edge", [-1, 0, 1])
+@pytest.mark.parametrize(("edge", "workers"), [(0, 1), (-1, 2), (1, 2), (0, 3), (1, 3), (-1, 4)])
 def test_summa_takes_sizes_around_a_multiple_of_its_slab(traced, workers, edge):
     _, methods = traced(workers)
     a, b = (

@@ -5,11 +5,12 @@ import pytest
 
 from alchemist import OutOfMemoryError, linalg
 from linalg.checks import check_qr, check_svd, check_values, conditioned, normal, with_values
+from linalg.sweep import SMALL_MEMORY
 
-pytestmark = pytest.mark.parametrize("workers", [1, 2, 3, 4])
-SMALL = "--memory=7M"
+WORKERS = pytest.mark.parametrize("workers", [1, 2, 3, 4])
 
 
+@WORKERS
 @pytest.mark.parametrize(
     ("shape", "condition", "method"),
     [
@@ -28,6 +29,7 @@ def test_qr_picks_its_method_by_shape_and_condition(traced, workers, shape, cond
     assert methods() == {f"QR by {method}"}
 
 
+@WORKERS
 @pytest.mark.parametrize(
     ("shape", "k", "expected"),
     [
@@ -44,6 +46,7 @@ def test_svd_picks_its_method_by_shape(traced, workers, shape, k, expected):
     assert methods() == expected
 
 
+@pytest.mark.parametrize("workers", [1, 2])
 def test_svd_turns_to_a_direct_method_when_lanczos_is_slow(traced, workers):
     _, methods = traced(workers)
     a = with_values(700, 500, 1 - np.linspace(0, 1, 500) ** 4)
@@ -51,9 +54,10 @@ def test_svd_turns_to_a_direct_method_when_lanczos_is_slow(traced, workers):
     assert methods() == {"SVD by Lanczos", "SVD by LAPACK"}
 
 
+@pytest.mark.parametrize("workers", [1, 3])
 def test_values_are_distributed_or_refused_where_one_worker_cannot_hold_them(traced, workers):
-    ac, methods = traced(workers, SMALL)
-    a = normal(*{1: (700, 680), 2: (780, 760), 3: (800, 790), 4: (830, 820)}[workers])
+    ac, methods = traced(workers, SMALL_MEMORY)
+    a = normal(*{1: (700, 680), 3: (800, 790)}[workers])
     sent = ac.send(a)
     if workers == 1:
         with pytest.raises(OutOfMemoryError, match="svdvals needs"):

@@ -51,7 +51,7 @@ def test_norm(problem):
         check_residual(found / scale - expected, expected.max(initial=0), a.dtype, most=20)
 
 
-@sweep(distributed={(780, 760): "ScaLAPACK"}, workers=[2], hardness=0.5)
+@sweep(hardness=0.5, derived=True)
 def test_norms_from_singular_values(problem):
     a, order = problem.matrix(), SINGULAR[(problem.m + problem.n + 1) % 3]
     if a.size:

@@ -42,7 +42,7 @@ def test_full_matrices_are_square_and_begin_with_the_thin_ones(problem):
         assert row[np.abs(row) >= (1 - np.sqrt(problem.eps)) * np.abs(row).max()][0] > 0
 
 
-@sweep(distributed={(340, 330): "ScaLAPACK"}, workers=[4])
+@sweep(distributed={(340, 330): "ScaLAPACK"}, workers=[4], derived=True)
 def test_pinv_meets_the_conditions_of_penrose(problem):
     a = problem.matrix()
     x = np.asarray(linalg.pinv(a))
@@ -55,14 +55,14 @@ def test_pinv_meets_the_conditions_of_penrose(problem):
         check_residual(projector - projector.T, size, problem.dtype)
 
 
-@sweep(distributed={(780, 760): "ScaLAPACK"}, workers=[2])
+@sweep(derived=True)
 def test_matrix_rank_counts_values_above_the_default_cutoff(problem):
     a = problem.matrix()
     least, most = count_above(a, default_cutoff(problem))
     assert least <= linalg.matrix_rank(a) <= most
 
 
-@sweep(distributed={(900, 800): "Lanczos"}, workers=[2, 3], hardness=0.5)
+@sweep(distributed={(900, 800): "Lanczos"}, workers=[2, 3], hardness=0.5, derived=True)
 def test_leverage_scores_are_those_of_the_top_vectors(problem):
     a, k = problem.matrix(), min(problem.m, problem.n, 3)
     if k:

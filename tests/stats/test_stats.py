@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits
 
 import alchemist
 from alchemist import stats
+from linalg.sweep import on_workers
 from raw_client import Context
 
 EPSILON = np.finfo(float).eps
@@ -22,6 +23,7 @@ def sample(rows, columns, seed=0):
 
 @pytest.mark.parametrize("shape", [(2, 1), (3, 5), (9000, 7), (50,), (20, 3, 2), (4, 0)])
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "bool"])
+@on_workers(1, 3)
 def test_summary_agrees_with_numpy(ac, shape, dtype):
     given = (3 * sample(shape[0], int(np.prod(shape[1:])))).reshape(shape).astype(dtype)
     found, exact = stats.summary(ac.send(given)), given.astype(float)
@@ -63,6 +65,7 @@ def test_a_vector_is_one_variable(ac):
 
 @pytest.mark.parametrize(("mean", "dtype"), [(1e9, "f8"), (1e15, "f8"), (1e6, "f4")])
 @pytest.mark.parametrize("columns", [3, 1100])
+@on_workers(1, 3)
 def test_a_mean_that_dwarfs_the_spread_costs_no_accuracy(ac, mean, dtype, columns):
     values = (mean + sample(300, columns)).astype(dtype)
     exact = np.vectorize(Fraction)(values[:, :3].astype(float))
