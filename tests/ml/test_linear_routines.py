@@ -31,13 +31,13 @@ def test_linear_regression_minimises_sparks_objective(two, convention):
     weights, lib = 1.0 + np.arange(442) % 3, two.library("ml")
     shares = weights / weights.sum()
     *spreads, spread = deviations(np.c_[x, y], weights, convention)
-    for l1, standardize, intercept in np.ndindex(2, 2, 2):
-        flags = {"standardize": bool(standardize), "intercept": bool(intercept)}
+    for l1, standardise, intercept in np.ndindex(2, 2, 2):
+        flags = {"standardise": bool(standardise), "intercept": bool(intercept)}
         found = lib.linear_regression(
             np.c_[x, np.ones(442)], y, weights, l1=l1, l2=3, convention=convention, **flags
         )
         *w, constant = found.coefficients.to_numpy()[0]
-        w, s = np.array(w), np.array(spreads) ** standardize
+        w, s = np.array(w), np.array(spreads) ** standardise
         errors = x @ w + found.intercepts.to_numpy() - y
         slopes = x.T @ (shares * errors) + 3 / spread * s**2 * w
         assert constant == 0
@@ -73,7 +73,7 @@ def test_logistic_regression_minimises_sparks_objective(two):
     shares, s = weights / weights.sum(), deviations(x, weights, "spark")
     # Two classes with a row each, and a class that has no samples.
     for labels, l1 in [(y % 2, 0), (y + 1, 0), (y + 1, 0.02)]:
-        options = {"convention": "spark", "standardize": True, "family": "multinomial"}
+        options = {"convention": "spark", "standardise": True, "family": "multinomial"}
         found = lib.logistic_regression(x, labels, weights, l1=l1, l2=0.05, **options)
         w, b, history = (
             a.to_numpy() for a in (found.coefficients, found.intercepts, found.history)

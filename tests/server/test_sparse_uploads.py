@@ -7,7 +7,10 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
+from harness import ROOT
 from raw_client import Context, Link
+
+PROBE = ROOT / "target" / "release" / "libsdk_probe.so"
 
 
 def put_sparse(context, handle, worker, rows, labels):
@@ -19,15 +22,16 @@ def put_sparse(context, handle, worker, rows, labels):
         return link.ask("put", payload, handle=handle, last=True, **size)
 
 
-def call(context, routine, array, **arguments):
+def call(context, library, routine, array, **arguments):
     name = f"{routine}-{array}".replace(".", "-")
     arguments["a"] = {"array": {"id": array}}
-    context.request("call", id=name, library="linalg", routine=routine, arguments=arguments)
+    context.request("call", id=name, library=library, routine=routine, arguments=arguments)
     return f"{name}.0"
 
 
 def fetch(context, array, label="indices"):
-    return context.fetch(call(context, "with_storage", array, sparse={"bool": False}), label)
+    dense = call(context, "linalg", "with_storage", array, sparse={"bool": False})
+    return context.fetch(dense, label)
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -37,6 +41,7 @@ def test_shuffled_blocks_of_both_kinds_make_either_storage(server, workers):
     a = np.zeros((24, 5))
     a[sent] = random.integers(3, size=(17, 5))
     with Context(server, workers) as context:
+        context.request("library", name="probe", path=str(PROBE))
         for sparse, how in itertools.product([False, True], ["gaps", "fill", "fold"]):
             name = f"{how}-{sparse}"
             handle = context.begin(name, indexed=True, fold=10 if how == "fold" else None)
@@ -51,7 +56,8 @@ def test_shuffled_blocks_of_both_kinds_make_either_storage(server, workers):
             values, positions = fetch(context, name)
             assert_array_equal(values, expected[how])
             assert positions == (sorted(sent) if how == "gaps" else list(range(len(values))))
-            reshaped = call(context, "reshape", name, shape={"list": [{"int": 15}, {"int": 8}]})
+            shape = {"list": [{"int": 15}, {"int": 8}]}
+            reshaped = call(context, "probe", "reshape", name, shape=shape)
             assert_array_equal(fetch(context, reshaped)[0], a.reshape(15, 8))
 
 

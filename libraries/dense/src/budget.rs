@@ -29,7 +29,7 @@ pub fn room<T>(job: &Job) -> Result<usize> {
 }
 
 /// Collective. `room`, and the same for arrays in rows, which is more if they can spill.
-pub fn rooms<T>(job: &Job) -> Result<[f64; 2]> {
+pub(crate) fn rooms<T>(job: &Job) -> Result<[f64; 2]> {
     let in_memory = own_room::<T>(job);
     let mut rooms = [in_memory, in_memory.max(elements::<T>(job.array_room()))].map(|n| n as f64);
     job.min(&mut rooms)?;

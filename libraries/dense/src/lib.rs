@@ -1,7 +1,9 @@
-//! The linear algebra that the bundled plugins share, in `f64` and `f32`.
+//! The methods of linear algebra that the bundled plugins share, in `f64` and `f32`. It declares no
+//! routine: the plugins read the arguments and name the outputs.
 //!
 //! `matmul`, `qr` and `svd` each have a dispatcher and one file for each method. `krylov` has the
-//! iterations, and `sparse` the products that read only stored entries. All calls into BLAS, LAPACK and ScaLAPACK are in `native`.
+//! iterations, and `sparse` the products that read only stored entries. All calls into BLAS, LAPACK
+//! and ScaLAPACK are in `native`.
 
 /// Calls `$function::<T>`, with `T` the type that linear algebra on these arrays computes in.
 #[macro_export]
@@ -16,7 +18,8 @@ macro_rules! in_real_type {
 }
 
 pub mod budget;
-mod cyclic;
+mod crowd;
+pub mod cyclic;
 pub mod krylov;
 pub mod long_sum;
 pub mod lstsq;
@@ -25,13 +28,17 @@ pub mod matrix;
 pub mod native;
 pub mod norm;
 pub mod operand;
-pub mod pass;
+mod pass;
 pub mod qr;
+mod ranges;
+mod region;
 pub mod rows;
+pub mod signs;
 pub mod sparse;
-pub mod square;
 pub mod svd;
 pub mod together;
 mod vectorised;
 
+pub use self::ranges::ranges;
+pub use self::region::Region;
 pub use self::vectorised::vectorised;

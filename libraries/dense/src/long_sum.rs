@@ -57,10 +57,14 @@ impl<'j, T: Real> LongSum<'j, T> {
         })
     }
 
-    /// Adds all the terms of `other`.
-    pub fn merge(&mut self, other: Self) {
-        let mut sum = self.recent.view_mut();
-        sum += &other.local().view();
+    /// All the terms of `sums`, of which there is at least one, added in their order.
+    pub fn merged(sums: impl IntoIterator<Item = Self>) -> Self {
+        let merged = sums.into_iter().reduce(|mut first, other| {
+            let mut sum = first.recent.view_mut();
+            sum += &other.local().view();
+            first
+        });
+        merged.expect("there is a sum")
     }
 
     /// Collective. The sum over all ranks.

@@ -47,7 +47,7 @@ pub fn replicated<'j, T: Real>(
 }
 
 /// Sets all that lies below the diagonal to zero.
-pub fn keep_upper<T: Real>(mut a: ArrayViewMut2<T>) {
+pub(crate) fn keep_upper<T: Real>(mut a: ArrayViewMut2<T>) {
     for j in 0..a.ncols().min(a.nrows()) {
         a.slice_mut(s![j + 1.., j]).fill(T::zero());
     }
@@ -67,7 +67,7 @@ pub fn norm<'a, T: Real>(values: impl IntoIterator<Item = &'a T>) -> f64 {
 }
 
 /// Collective. The same, of the values of all ranks.
-pub fn distributed_norm<T: Real>(job: &Job, local: ArrayView2<T>) -> Result<f64> {
+pub(crate) fn distributed_norm<T: Real>(job: &Job, local: ArrayView2<T>) -> Result<f64> {
     let mut largest = [local.fold(f64::MIN_POSITIVE, |most, &x| most.max(x.into().abs()))];
     job.max(&mut largest)?;
     let mut squares = [local.fold(0.0, |sum, &x| sum + (x.into() / largest[0]).powi(2))];

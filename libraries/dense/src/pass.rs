@@ -10,7 +10,6 @@ use alchemist_sdk::{ArrayMut, Job, Panel, Part, Real, Result};
 
 use crate::long_sum::LongSum;
 use crate::matrix::Matrix;
-use crate::native::threads;
 use crate::{budget, rows, together};
 
 /// Elements that a thread takes between two chances to cancel: some tens of milliseconds.
@@ -131,12 +130,7 @@ impl<'a, 'j, T: Real> Pass<'a, 'j, T> {
             }
             start += self.batch(start..rows.min(start + batch), height, &mut lanes, &work)?;
         }
-        let sums = lanes.into_iter().map(|(sum, _)| sum);
-        let merged = sums.reduce(|mut sum, other| {
-            sum.merge(other);
-            sum
-        });
-        Ok(merged.expect("there is a thread"))
+        Ok(LongSum::merged(lanes.into_iter().map(|(sum, _)| sum)))
     }
 
     /// The most rows in a step. Scratch takes no more than a small part of the free memory.
@@ -219,18 +213,6 @@ impl<'a, 'j, T: Real> Pass<'a, 'j, T> {
                 })
             });
         }
-        run_together(self.job, tasks).map(|()| rows.len())
+        together::share_blas(self.job, tasks, |task| task()).map(|()| rows.len())
     }
-}
-
-/// Runs each task on a thread, with BLAS's own threads off unless there is only one.
-fn run_together(job: &Job, mut tasks: Vec<impl FnOnce() -> Result<()> + Send>) -> Result<()> {
-    let own = tasks.pop().expect("there is a task");
-    if tasks.is_empty() {
-        return own();
-    }
-    threads::set(1);
-    let outcome = together::beside(tasks, own);
-    threads::set(job.threads());
-    outcome
 }

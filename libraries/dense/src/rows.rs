@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
-use alchemist_sdk::{ArrayMut, Part, Real, Result};
+use alchemist_sdk::{ArrayMut, Job, Part, Real, Result};
 
 use crate::budget;
 
 /// The most rows that a walk gives at once, which bounds the work between two chances to cancel.
-pub const STRIDE: usize = 2048;
+pub(crate) const STRIDE: usize = 2048;
 /// Rows that go through several steps together, so that they are read from memory once.
 pub const IN_CACHE: usize = 256;
 
@@ -30,7 +30,7 @@ pub fn walk_mut<T: Real>(
 
 /// Shows `visit` all local panels in order, as many at a time as have `elements` and may be pinned
 /// together. Each comes with the local number of its first row.
-pub fn in_batches<T: Real>(
+pub(crate) fn in_batches<T: Real>(
     a: &Part<T>,
     elements: usize,
     mut visit: impl FnMut(&[(usize, ArrayView2<T>)]) -> Result<()>,
@@ -88,7 +88,7 @@ pub fn read<T: Real>(a: &Part<T>, start: usize, mut target: ArrayViewMut2<T>) ->
 }
 
 /// As `read`, from arrays that stand side by side, with their rows in the same places.
-pub fn read_side_by_side<T: Real>(
+pub(crate) fn read_side_by_side<T: Real>(
     parts: &[&Part<T>],
     start: usize,
     mut target: ArrayViewMut2<T>,
@@ -134,34 +134,40 @@ fn copy<T: Real>(source: ArrayView2<T>, mut target: ArrayViewMut2<T>) {
     }
 }
 
-/// As `walk`, for some of the local rows.
-pub fn walk_range<T: Real>(
-    a: &Part<T>,
+/// Has `step` take some rows from the front of those that are left, and say how many, until none is.
+pub(crate) fn consume(
+    job: &Job,
     mut rows: Range<usize>,
-    mut visit: impl FnMut(usize, ArrayView2<T>) -> Result<()>,
+    mut step: impl FnMut(Range<usize>) -> Result<usize>,
 ) -> Result<()> {
     while !rows.is_empty() {
-        a.job().check_cancelled()?;
-        let panel = a.panel(rows.start)?;
-        let count = panel.view().nrows().min(rows.len()).min(STRIDE);
-        visit(rows.start, panel.view().slice(s![..count, ..]))?;
-        rows.start += count;
+        job.check_cancelled()?;
+        rows.start += step(rows.clone())?;
     }
     Ok(())
 }
 
+fn walk_range<T: Real>(
+    a: &Part<T>,
+    rows: Range<usize>,
+    mut visit: impl FnMut(usize, ArrayView2<T>) -> Result<()>,
+) -> Result<()> {
+    consume(a.job(), rows, |left| {
+        let panel = a.panel(left.start)?;
+        let count = panel.view().nrows().min(left.len()).min(STRIDE);
+        visit(left.start, panel.view().slice(s![..count, ..])).map(|()| count)
+    })
+}
+
 fn walk_range_mut<T: Real>(
     a: &mut ArrayMut<T>,
-    mut rows: Range<usize>,
+    rows: Range<usize>,
     mut visit: impl FnMut(usize, ArrayViewMut2<T>) -> Result<()>,
 ) -> Result<()> {
-    while !rows.is_empty() {
-        a.job().check_cancelled()?;
-        let mut panel = a.panel_mut(rows.start)?;
+    consume(a.job(), rows, |left| {
+        let mut panel = a.panel_mut(left.start)?;
         let view = panel.view_mut();
-        let count = view.nrows().min(rows.len()).min(STRIDE);
-        visit(rows.start, view.slice_move(s![..count, ..]))?;
-        rows.start += count;
-    }
-    Ok(())
+        let count = view.nrows().min(left.len()).min(STRIDE);
+        visit(left.start, view.slice_move(s![..count, ..])).map(|()| count)
+    })
 }

@@ -2,7 +2,9 @@
 
 use std::{panic, thread};
 
-use alchemist_sdk::Result;
+use alchemist_sdk::{Job, Result};
+
+use crate::native::threads;
 
 /// Runs `work` on all `shares` at once: the first on this thread, and each other on a new one.
 pub fn share<S: Send>(
@@ -13,6 +15,21 @@ pub fn share<S: Send>(
     let own = shares.next();
     let others = shares.map(|share| move || work(share));
     beside(others, || own.map_or(Ok(()), work))
+}
+
+/// As `share`, for `work` that calls BLAS, whose own threads are off unless there is one share.
+pub fn share_blas<S: Send>(
+    job: &Job,
+    shares: Vec<S>,
+    work: impl Fn(S) -> Result<()> + Sync,
+) -> Result<()> {
+    if shares.len() <= 1 {
+        return share(shares, work);
+    }
+    threads::set(1);
+    let outcome = share(shares, work);
+    threads::set(job.threads());
+    outcome
 }
 
 /// Runs each of `others` on a new thread, and `own` on this one, which alone may use the job. Its

@@ -4,9 +4,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use alchemist_dense::in_real_type;
 use alchemist_dense::native::{blas, threads};
-use alchemist_samples::{Rows, Samples, Sweep, vectorised};
+use alchemist_dense::{in_real_type, vectorised};
+use alchemist_samples::{Rows, Samples, Sweep};
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 use alchemist_sdk::{
     Array, ArrayMut, Buffer, Element, Error, Job, Parameter, Real, Result, Routine,

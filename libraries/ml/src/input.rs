@@ -21,6 +21,32 @@ pub fn count(job: &Job, name: &str, least: usize) -> Result<Option<usize>> {
     job.argument::<Option<i64>>(name)?.map(checked).transpose()
 }
 
+/// An optional argument, which is false if it is left out.
+pub fn flag(job: &Job, name: &str) -> Result<bool> {
+    Ok(job.argument::<Option<bool>>(name)?.unwrap_or(false))
+}
+
+/// An optional argument that is finite and not negative.
+pub fn amount(job: &Job, name: &str) -> Result<Option<f64>> {
+    let value = job.argument::<Option<f64>>(name)?;
+    value.map(|value| checked(name, value)).transpose()
+}
+
+/// A list of such.
+pub fn amounts(job: &Job, name: &str) -> Result<Vec<f64>> {
+    let values = job.list::<f64>(name)?.into_iter();
+    values.map(|value| checked(name, value)).collect()
+}
+
+fn checked(name: &str, value: f64) -> Result<f64> {
+    match value.is_finite() && value >= 0.0 {
+        true => Ok(value),
+        false => Err(Error::input(format!(
+            "{name} is {value}, but must be finite and at least 0"
+        ))),
+    }
+}
+
 /// The optional argument `seed`, by default 0.
 pub fn seed(job: &Job) -> Result<u64> {
     Ok(job

@@ -77,7 +77,7 @@ fn standardise<T: Real>(job: &Job, x: &Array) -> Result<()> {
     }
     let (centre, scale) = (given("centre", 0.0)?, given("scale", 1.0)?);
     let (centre, scale) = (&*centre, &*scale);
-    let is_inverse = job.argument::<Option<bool>>("inverse")? == Some(true);
+    let is_inverse = input::flag(job, "inverse")?;
     let rule = move |x: T, centre: f64, scale: f64| match is_inverse {
         true => T::of(x.into() * scale + centre),
         false => T::of((x.into() - centre) / scale),

@@ -3,11 +3,11 @@
 
 use alchemist_dense::matrix::{self, Matrix};
 use alchemist_dense::native::blas;
-use alchemist_dense::rows;
+use alchemist_dense::{rows, vectorised};
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 use alchemist_sdk::{Array, Buffer, Job, Layout, Part, Real, Result};
 
-use crate::{Extremes, Rows, Samples, Sweep, column_sums, vectorised};
+use crate::{Extremes, Rows, Samples, Sweep, column_sums};
 
 /// Columns that are multiplied by `scale`, and from which a centre is then taken.
 pub struct Deviations<'j> {
@@ -175,7 +175,7 @@ impl<'j> Deviations<'j> {
     }
 
     /// Fills `to` with the deviations of `rows`.
-    pub fn write<T: Real>(&self, rows: ArrayView2<T>, mut to: ArrayViewMut2<f64>) {
+    fn write<T: Real>(&self, rows: ArrayView2<T>, mut to: ArrayViewMut2<f64>) {
         for (row, to) in rows.rows().into_iter().zip(to.rows_mut()) {
             let deviations = self.rule().of(0, row.to_slice().expect("row-major"));
             let to = to.into_slice().expect("row-major");
@@ -183,7 +183,7 @@ impl<'j> Deviations<'j> {
         }
     }
 
-    pub fn rule(&self) -> Rule<'_> {
+    pub(crate) fn rule(&self) -> Rule<'_> {
         Rule {
             scale: &self.scale,
             rough: &self.rough,

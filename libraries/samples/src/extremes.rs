@@ -1,10 +1,11 @@
 //! The extremes and rough means of columns, in one pass unless some are huge or not finite.
 
 use alchemist_dense::operand::unit_scale;
+use alchemist_dense::vectorised;
 use alchemist_sdk::{Buffer, Real, Result};
 
 use crate::sums::unstored;
-use crate::{Rows, Samples, Step, Sweep, column_sums, vectorised};
+use crate::{Rows, Samples, Step, Sweep, column_sums};
 
 /// Dense rows that are taken together, so that the results are loaded and stored less often.
 const GROUP: usize = 4;
@@ -58,7 +59,7 @@ impl<'j> Extremes<'j> {
         self.rough[column] / self.scale[column]
     }
 
-    pub fn is_constant(&self, column: usize) -> bool {
+    fn is_constant(&self, column: usize) -> bool {
         self.min[column] == self.max[column]
     }
 

@@ -14,9 +14,8 @@ mod shifted;
 mod sums;
 mod sweep;
 
-pub use alchemist_dense::vectorised;
-
-pub use self::deviations::{Deviations, Rule};
+pub use self::deviations::Deviations;
+use self::deviations::Rule;
 pub use self::extremes::Extremes;
 pub use self::output::output;
 pub use self::piece::Rows;

@@ -160,7 +160,7 @@ impl<'j, T: Real> Samples<'j, T> {
 
     /// Collective. The error for a result that is not finite: the first NaN or infinity of the
     /// argument, or if it has none, an overflow.
-    pub fn refusal(&self) -> Result<Error> {
+    pub(crate) fn refusal(&self) -> Result<Error> {
         self.refusal_of(|_, _| true)
     }
 

@@ -1,8 +1,9 @@
 //! Weighted sums down the columns.
 
+use alchemist_dense::vectorised;
 use alchemist_sdk::{Buffer, Real, Result};
 
-use crate::{Rows, Samples, Sweep, vectorised};
+use crate::{Rows, Samples, Sweep};
 
 /// Collective. `N` sums for each column in turn. `terms` gets a column's number and a value, also
 /// for the zeros that a sparse matrix leaves out. Samples of no weight are not read.

@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use alchemist_dense::long_sum::{LongSum, PLAIN_ROWS};
-use alchemist_dense::native::threads;
 use alchemist_dense::{budget, together};
 use alchemist_sdk::{ArrayMut, Buffer, Element, Panel, Part, Real, Result};
 
@@ -156,12 +155,7 @@ impl<'a, 'j, T: Real, U: Element> Sweep<'a, 'j, T, U> {
                 ..step
             })
         })?;
-        let sums = lanes.into_iter().map(|(sum, _)| sum);
-        let merged = sums.reduce(|mut sum, other| {
-            sum.merge(other);
-            sum
-        });
-        Ok(merged.expect("there is a thread"))
+        Ok(LongSum::merged(lanes.into_iter().map(|(sum, _)| sum)))
     }
 
     /// As `run`, on up to a thread for each of `lanes`, which it alone uses. The same rows go to
@@ -246,17 +240,12 @@ impl<'a, 'j, T: Real, U: Element> Sweep<'a, 'j, T, U> {
             }
         }
 
-        let (height, is_shared) = (self.height, shares.len() > 1);
-        if is_shared {
-            threads::set(1);
-        }
-        let outcome = together::share(shares.into_iter().zip(workers), |(pieces, worker)| {
+        let shares: Vec<_> = shares.into_iter().zip(workers).collect();
+        let height = self.height;
+        together::share_blas(x.job(), shares, |(pieces, worker)| {
             (pieces.into_iter()).try_for_each(|piece| in_steps(piece, height, worker))
-        });
-        if is_shared {
-            threads::set(x.job().threads());
-        }
-        outcome.map(|()| at)
+        })?;
+        Ok(at)
     }
 }
 

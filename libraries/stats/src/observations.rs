@@ -25,5 +25,6 @@ pub fn of<'j, T: Real>(
             "{routine} needs at least {least} {rows}, but the array has {count}"
         )));
     }
-    Samples::of_any_shape(argument, "factor a matrix")
+    // Only `pca` refuses a value.
+    Samples::of_any_shape(argument, "find principal components")
 }

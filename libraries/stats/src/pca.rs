@@ -4,7 +4,7 @@ use alchemist_dense::native::{Scalar, threads};
 use alchemist_dense::{in_real_type, operand};
 use alchemist_samples::pca::{Keep, Principal, Request};
 use alchemist_samples::{Extremes, output};
-use alchemist_sdk::{Array, Error, Job, Parameter, Result, Routine};
+use alchemist_sdk::{Array, Job, Parameter, Result, Routine};
 
 use crate::observations;
 
@@ -22,11 +22,7 @@ fn run(job: &Job) -> Result<()> {
     threads::set(job.threads());
     let a: Array = job.argument("a")?;
     let ((m, n), k) = (operand::shape("pca", &a)?, job.argument::<i64>("k")?);
-    let k = (usize::try_from(k).ok().filter(|k| (1..=n).contains(k))).ok_or_else(|| {
-        Error::input(format!(
-            "k is {k}, but must be from 1 to {n} for a matrix of {m} × {n}"
-        ))
-    })?;
+    let k = operand::terms(k, n, (m, n))?;
     in_real_type!(a => analyse(job, &a, k))
 }
 

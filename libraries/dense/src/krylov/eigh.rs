@@ -7,15 +7,13 @@ use alchemist_sdk::{Array, ArrayMut, Layout, Result};
 
 use super::ritz::Ritz;
 use super::sparse::Sweep;
-use super::upright::ranges;
 use super::{Linear, Operator, Plan, Random, Space, lanczos};
 use crate::matmul::{inner, tall};
 use crate::matrix::{self, Matrix};
 use crate::native::{Scalar, blas};
-use crate::operand::{Operand, Region, overflow};
-use crate::rows;
+use crate::operand::{Operand, allowance, overflow};
 use crate::sparse::{self, Compact, Keep};
-use crate::svd::{residual, signs};
+use crate::{Region, ranges, rows, signs};
 
 /// Rows that are multiplied from both sides while they are in the cache.
 const ROWS_TOGETHER: usize = 64;
@@ -142,7 +140,7 @@ impl<'j, T: Scalar> Symmetric<'_, 'j, T> {
             T::one(),
             residuals.view_mut(),
         )?;
-        let bound = residual::allowance::<T>(self.space.length() * k) * size;
+        let bound = allowance::<T>(self.space.length() * k) * size;
         if !job.all(norm(residuals.view())? <= bound)? {
             return Ok(None);
         }

@@ -7,12 +7,11 @@ use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::kernel::{self, BLOCK, GROUP, Product, Row, Rows};
 use super::linear::{Adjustment, Linear};
-use super::upright::ranges;
 use crate::long_sum::compensate;
 use crate::matrix::Matrix;
 use crate::native::Scalar;
-use crate::rows;
 use crate::together::share;
+use crate::{ranges, rows};
 
 /// Rows that are added in the plain way before the sum is compensated.
 const PLAIN_ROWS: usize = 27 * GROUP;

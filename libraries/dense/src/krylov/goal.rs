@@ -1,6 +1,6 @@
 //! Decides when a stage of Lanczos has converged, and whether another must follow.
 
-use crate::svd::crowd;
+use crate::crowd;
 
 /// A stage locks eigenvalues down to this fraction of its largest, so σ down to 1/16. Their
 /// residuals, as singular triplets, are then within 16 `NOISE` εσ₁.

@@ -19,7 +19,7 @@ enum Product<'a, 'j, T> {
     Sparse(Sweep<'a, 'j, T>),
 }
 
-pub struct Gram<'a, 'j, T> {
+pub(crate) struct Gram<'a, 'j, T> {
     a: &'a Upright<'a, 'j, T>,
     product: Product<'a, 'j, T>,
     /// This rank's rows of M X, transposed, for the X of each pass in turn, while there is room.

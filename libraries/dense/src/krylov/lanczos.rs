@@ -19,14 +19,14 @@ use super::ritz::Ritz;
 use super::{Operator, Random, orthogonal};
 use crate::matrix::{self, Matrix};
 use crate::native::{Scalar, blas};
-use crate::operand::safe_range;
+use crate::operand::{magnitude, safe_range};
 use crate::rows;
 
 /// The projected eigenproblem of order d takes about as long as this many d³ flops of a pass.
 /// Convergence is tested as often as keeps that below a quarter of the time.
 const TEST_COST: usize = 4 * 20;
 
-pub struct Subspace<'j, T> {
+pub(crate) struct Subspace<'j, T> {
     /// Orthonormal.
     pub basis: ArrayMut<'j, T>,
     /// If there was one stage and no restart, the basis in terms of the blocks that were multiplied.
@@ -35,7 +35,7 @@ pub struct Subspace<'j, T> {
 
 /// Collective. The span of the eigenvectors of the `plan.k` largest eigenvalues, or `None` if it has
 /// not converged in `plan.passes`. A `tol` of 0 asks for full accuracy.
-pub fn leading_subspace<'j, T: Scalar>(
+pub(crate) fn leading_subspace<'j, T: Scalar>(
     operator: &mut dyn Operator<'j, T>,
     plan: &Plan,
     tol: f64,
@@ -153,8 +153,7 @@ impl<T: Scalar> Lanczos<'_, '_, T> {
         self.passes += 1;
         if self.passes == 1 {
             // The product with a random block shows NaN, infinity or an extreme scale.
-            let size = |x: &T| if x.is_nan() { T::infinity() } else { x.abs() };
-            let mut largest = [y.iter().map(size).fold(T::zero(), T::max)];
+            let mut largest = [y.iter().copied().map(magnitude).fold(T::zero(), T::max)];
             self.operator.space().job().max(&mut largest)?;
             if !safe_range().contains(&largest[0].sqrt()) && self.operator.matrix().make_safe()? {
                 self.operator.apply(x.view(), y)?;

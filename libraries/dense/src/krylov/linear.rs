@@ -10,9 +10,9 @@ use alchemist_sdk::{Job, Layout, Result};
 use super::kernel;
 use crate::matrix::Matrix;
 use crate::native::{Scalar, blas};
-use crate::operand::{Operand, Region};
-use crate::rows;
+use crate::operand::Operand;
 use crate::sparse::{self, Thin};
+use crate::{Region, rows};
 
 /// Elements that are adjusted at a time, and then multiplied while they are in the cache.
 const ELEMENTS_IN_CACHE: usize = 1 << 16;
@@ -58,7 +58,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
     }
 
     /// For a caller that uses nothing outside `region`.
-    pub fn within(stored: &'a Operand<'j, T>, region: Region) -> Self {
+    pub(super) fn within(stored: &'a Operand<'j, T>, region: Region) -> Self {
         Self {
             stored,
             region,
@@ -86,7 +86,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
         }
     }
 
-    pub fn shift(&self) -> Option<&'a [f64]> {
+    pub(crate) fn shift(&self) -> Option<&'a [f64]> {
         self.shift
     }
 
@@ -103,12 +103,12 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
         self.stored.job()
     }
 
-    pub fn shape(&self) -> (usize, usize) {
+    pub(crate) fn shape(&self) -> (usize, usize) {
         self.stored.shape()
     }
 
     /// The values before any adjustment.
-    pub fn stored(&self) -> &'a Operand<'j, T> {
+    pub(crate) fn stored(&self) -> &'a Operand<'j, T> {
         self.stored
     }
 
@@ -117,7 +117,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
     }
 
     /// Whether it reads as the dense array that is stored.
-    pub fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.adjustment().is_none() && !self.stored.is_sparse()
     }
 
@@ -129,7 +129,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
     }
 
     /// How many vectors an iteration should multiply at once.
-    pub fn block(&self) -> usize {
+    pub(crate) fn block(&self) -> usize {
         self.thin().map_or(kernel::BLOCK, |_| sparse::BLOCK)
     }
 
@@ -166,7 +166,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
     }
 
     /// X ← X + Bᵀ Y, for the dense block B at `corner`.
-    pub fn multiply_transposed(
+    pub(crate) fn multiply_transposed(
         &self,
         corner: (usize, usize),
         y: ArrayView2<T>,
@@ -179,7 +179,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
     }
 
     /// Sets `to` to the block at `corner`.
-    pub fn read(&self, corner: (usize, usize), mut to: ArrayViewMut2<T>) -> Result<()> {
+    pub(crate) fn read(&self, corner: (usize, usize), mut to: ArrayViewMut2<T>) -> Result<()> {
         if let Some(thin) = self.thin() {
             return thin.read(corner, to);
         }
@@ -190,7 +190,7 @@ impl<'a, 'j, T: Scalar> Linear<'a, 'j, T> {
     }
 
     /// Collective. A dense copy, unless it `is_plain`.
-    pub fn copy(&self) -> Result<Option<Operand<'j, T>>> {
+    pub(crate) fn copy(&self) -> Result<Option<Operand<'j, T>>> {
         if self.is_plain() {
             return Ok(None);
         }

@@ -3,13 +3,12 @@
 //! [`Linear`] is a matrix as they read it, and a [`Space`] says how vectors are spread over the
 //! ranks. A symmetric [`Operator`] is made of the two, and Lanczos knows nothing else of the matrix.
 
-pub mod cg;
 pub mod eigh;
 mod fused;
 mod goal;
-pub mod gram;
+pub(crate) mod gram;
 mod kernel;
-pub mod lanczos;
+pub(crate) mod lanczos;
 mod linear;
 pub mod orthogonal;
 mod plan;
@@ -23,12 +22,12 @@ use alchemist_sdk::Result;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 
 pub use self::linear::{Centre, Linear};
-pub use self::plan::Plan;
+pub(crate) use self::plan::Plan;
 pub use self::space::{Random, Space, split_mix};
-pub use self::upright::Upright;
+pub(crate) use self::upright::Upright;
 
 /// A symmetric matrix that is known by its products.
-pub trait Operator<'j, T> {
+pub(crate) trait Operator<'j, T> {
     /// What it is made of.
     fn matrix(&self) -> &Linear<'_, 'j, T>;
 

@@ -9,14 +9,13 @@ use std::ops::Range;
 use alchemist_sdk::ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 use alchemist_sdk::{ArrayMut, Error, Part, Result};
 
-use super::upright::ranges;
 use super::{Random, Space};
 use crate::long_sum::LongSum;
 use crate::matrix::Matrix;
 use crate::native::{Scalar, blas};
-use crate::operand::{Operand, overflow, safe_range, unit_scale};
+use crate::operand::{Operand, magnitude, overflow, safe_range, unit_scale};
 use crate::qr::{self, Qr};
-use crate::rows;
+use crate::{ranges, rows};
 
 /// A round is the last if it starts this close to orthonormal, in the Frobenius norm of cosines.
 const MOST_COSINES: f64 = 0.5;
@@ -200,10 +199,9 @@ fn normalise<T: Scalar>(
     block: &Range<usize>,
     random: &mut Random,
 ) -> Result<Vec<f64>> {
-    let size = |x: &T| if x.is_nan() { T::infinity() } else { x.abs() };
     let of_column = |j| {
         let values = pieces.iter().flat_map(|piece| piece.column(j));
-        values.map(size).fold(T::zero(), T::max)
+        values.copied().map(magnitude).fold(T::zero(), T::max)
     };
     let mut largest: Vec<T> = block.clone().map(of_column).collect();
     space.job().max(&mut largest)?;

@@ -37,7 +37,7 @@ impl<'j, T: Real> Space<'j, T> {
         Ok(Self { rows, runs })
     }
 
-    pub fn job(&self) -> &'j Job {
+    pub(crate) fn job(&self) -> &'j Job {
         self.rows.job()
     }
 
@@ -59,7 +59,7 @@ impl<'j, T: Real> Space<'j, T> {
     }
 
     /// Collective. The first vectors of `x`, and then zeros if it has fewer than `vectors`.
-    pub fn resized(&self, x: &Part<T>, vectors: usize) -> Result<ArrayMut<'j, T>> {
+    pub(crate) fn resized(&self, x: &Part<T>, vectors: usize) -> Result<ArrayMut<'j, T>> {
         let (mut resized, both) = (self.zeros(vectors)?, vectors.min(x.info().columns));
         rows::zip_mut(x, &mut resized, |from, mut to| {
             (to.slice_mut(s![.., ..both])).assign(&from.slice(s![.., ..both]));
@@ -84,7 +84,11 @@ impl<'j, T: Real> Space<'j, T> {
     }
 
     /// Collective. Sets `local` to this rank's rows of the sum of every rank's contiguous `whole`.
-    pub fn scatter_sum(&self, mut whole: ArrayViewMut2<T>, local: ArrayViewMut2<T>) -> Result<()> {
+    pub(crate) fn scatter_sum(
+        &self,
+        mut whole: ArrayViewMut2<T>,
+        local: ArrayViewMut2<T>,
+    ) -> Result<()> {
         (self.job()).sum(whole.as_slice_memory_order_mut().expect("contiguous"))?;
         self.take((0, whole.view()), (0, local));
         Ok(())
@@ -92,7 +96,11 @@ impl<'j, T: Real> Space<'j, T> {
 
     /// Copies what some local rows have in common with a window on the whole vectors. The first
     /// comes with its first local row, and the second with its first position.
-    pub fn place(&self, local: (usize, ArrayView2<T>), mut window: (usize, ArrayViewMut2<T>)) {
+    pub(crate) fn place(
+        &self,
+        local: (usize, ArrayView2<T>),
+        mut window: (usize, ArrayViewMut2<T>),
+    ) {
         let overlaps = self.overlaps((local.0, local.1.nrows()), (window.0, window.1.nrows()));
         for (from, to) in overlaps {
             (window.1.slice_mut(s![to, ..])).assign(&local.1.slice(s![from, ..]));
@@ -100,7 +108,11 @@ impl<'j, T: Real> Space<'j, T> {
     }
 
     /// The reverse of `place`.
-    pub fn take(&self, window: (usize, ArrayView2<T>), mut local: (usize, ArrayViewMut2<T>)) {
+    pub(crate) fn take(
+        &self,
+        window: (usize, ArrayView2<T>),
+        mut local: (usize, ArrayViewMut2<T>),
+    ) {
         let overlaps = self.overlaps((local.0, local.1.nrows()), (window.0, window.1.nrows()));
         for (to, from) in overlaps {
             (local.1.slice_mut(s![to, ..])).assign(&window.1.slice(s![from, ..]));
@@ -123,7 +135,7 @@ impl<'j, T: Real> Space<'j, T> {
     }
 
     /// Fills `columns` of the local rows, given in pieces, with numbers uniform on (−1, 1).
-    pub fn randomise(
+    pub(crate) fn randomise(
         &self,
         pieces: &mut [ArrayViewMut2<T>],
         columns: Range<usize>,

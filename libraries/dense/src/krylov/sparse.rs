@@ -4,9 +4,9 @@ use alchemist_sdk::Result;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 
 use super::{Linear, Space};
+use crate::Region;
 use crate::matrix::Matrix;
 use crate::native::Scalar;
-use crate::operand::Region;
 use crate::sparse::{BLOCK, Sums, Thin};
 
 /// In each method, `x` and `y` are this rank's rows of a block and of the result.

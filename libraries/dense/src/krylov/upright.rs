@@ -11,7 +11,7 @@ use super::{Linear, Space};
 use crate::long_sum::LongSum;
 use crate::matrix::Matrix;
 use crate::native::Scalar;
-use crate::{budget, rows};
+use crate::{budget, ranges, rows};
 
 /// M, which maps short vectors to long ones.
 pub struct Upright<'a, 'j, T> {
@@ -122,10 +122,4 @@ impl<'a, 'j, T: Scalar> Upright<'a, 'j, T> {
         }
         Ok(x)
     }
-}
-
-/// 0 to `end` in ranges of `step`, or of 1 if that is 0.
-pub(super) fn ranges(end: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
-    let step = step.max(1);
-    (0..end).step_by(step).map(move |at| at..end.min(at + step))
 }

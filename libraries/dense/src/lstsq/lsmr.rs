@@ -32,7 +32,7 @@ pub struct Weighted<'a, 'j> {
     pub weights: Buffer<'j, f64>,
     scratch: Buffer<'j, f64>,
     /// A little below ‖M‖, once there has been a solve.
-    pub norm: f64,
+    pub(super) norm: f64,
 }
 
 /// A solve ends at this backward error, or after so many iterations.
@@ -98,7 +98,7 @@ impl<'a, 'j> Weighted<'a, 'j> {
     }
 
     /// u ← M v + `keep` u, in this rank's rows.
-    pub fn forward(&mut self, v: &[f64], keep: f64, u: &mut [f64]) -> Result<()> {
+    pub(super) fn forward(&mut self, v: &[f64], keep: f64, u: &mut [f64]) -> Result<()> {
         let terms = v.iter().zip(&*self.weights);
         (self.scratch.iter_mut().zip(terms)).for_each(|(to, (v, weight))| *to = v * weight);
         scale(u, keep);
@@ -106,7 +106,7 @@ impl<'a, 'j> Weighted<'a, 'j> {
     }
 
     /// Collective. Aᵀu, with no weights.
-    pub fn gradient(&mut self, u: &[f64]) -> Result<&[f64]> {
+    pub(super) fn gradient(&mut self, u: &[f64]) -> Result<&[f64]> {
         self.a.transposed(u, &mut self.scratch)?;
         Ok(&self.scratch)
     }
@@ -221,7 +221,7 @@ fn rotation(x: f64, y: f64) -> (f64, f64, f64) {
 }
 
 /// The weight that gives a column of this `length` a length of 1.
-pub fn inverse(length: f64) -> f64 {
+pub(super) fn inverse(length: f64) -> f64 {
     match length > 0.0 {
         true => length.max(f64::MIN_POSITIVE).recip(),
         false => 0.0,
@@ -229,12 +229,12 @@ pub fn inverse(length: f64) -> f64 {
 }
 
 /// Of a vector of moderate scale.
-pub fn length(x: &[f64]) -> f64 {
+pub(super) fn length(x: &[f64]) -> f64 {
     aview1(x).dot(&aview1(x)).sqrt()
 }
 
 /// Collective. The same, of every rank's part.
-pub fn distributed_length(job: &Job, x: &[f64]) -> Result<f64> {
+pub(super) fn distributed_length(job: &Job, x: &[f64]) -> Result<f64> {
     let mut squares = [length(x).powi(2)];
     job.sum(&mut squares)?;
     Ok(squares[0].sqrt())

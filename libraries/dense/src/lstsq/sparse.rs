@@ -7,9 +7,9 @@ use super::lsmr::{
     ITERATIONS, LAST_RESORT, Limits, Products, Weighted, distributed_length, inverse, length,
 };
 use crate::native::Scalar;
-use crate::operand::{Operand, Region, unit_scale};
+use crate::operand::{Operand, unit_scale};
 use crate::sparse::{Kept, Sums, Thin};
-use crate::{budget, norm, rows, sparse, svd};
+use crate::{Region, budget, norm, rows, sparse, svd};
 
 /// Shares of a dense copy that the direct method holds.
 const DENSE_SHARES: usize = 4;

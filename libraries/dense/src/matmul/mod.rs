@@ -1,35 +1,20 @@
 //! C = A B, with the shapes of `numpy.matmul`.
 
-pub mod inner;
+pub(crate) mod inner;
 mod method;
 mod slabs;
 mod sparse;
 mod summa_grid;
 mod summa_rows;
-pub mod tall;
+pub(crate) mod tall;
 mod unpaired;
 mod wide;
 
-use alchemist_sdk::{Array, ArrayMut, Dtype, Error, Job, Layout, Parameter, Part, Result, Routine};
+use alchemist_sdk::{Array, ArrayMut, Error, Job, Layout, Part, Result};
 
 use self::method::Method;
-use crate::native::{Scalar, threads};
+use crate::native::Scalar;
 use crate::{budget, matrix};
-
-pub fn routine() -> Routine {
-    let factor = |name| {
-        Parameter::array(name, "A matrix or a vector.")
-            .dtypes(&[Dtype::Float64, Dtype::Float32])
-            .sparse()
-            .takes_transposed()
-    };
-    let help = "The product c = a @ b, with the keys of a's rows. NaN and infinity propagate, \
-                also through the zeros of an absent row. The exception is an absent row of an a \
-                that is not transposed: it is absent from c too, and so zero whatever b holds. \
-                The zeros that a sparse matrix leaves out take no part, and c is sparse if both are.";
-    let routine = Routine::new("matmul", help, run).pure();
-    routine.parameter(factor("a")).parameter(factor("b"))
-}
 
 /// An array that stands for itself or for its transpose.
 #[derive(Clone, Copy)]
@@ -66,7 +51,7 @@ impl<'a> Factor<'a> {
 }
 
 /// The product of an m × k matrix by a k × n one. A vector is a matrix of one column.
-struct Product<'a> {
+pub struct Product<'a> {
     a: Factor<'a>,
     b: Factor<'a>,
     /// Absent rows of A are not counted.
@@ -78,6 +63,16 @@ struct Product<'a> {
 }
 
 impl<'a> Product<'a> {
+    /// Of two arguments, if their shapes suit.
+    pub fn of(a: &'a Array<'a>, b: &'a Array<'a>) -> Result<Self> {
+        Self::new(Factor::new(a)?, Factor::new(b)?)
+    }
+
+    /// The argument whose stored rows the result has, if either's.
+    pub fn source_of_rows(&self) -> Option<&'a Array<'a>> {
+        (!self.a.transposed).then_some(self.a.array)
+    }
+
     fn new(a: Factor<'a>, b: Factor<'a>) -> Result<Self> {
         let (left, right) = (a.shape(), b.shape());
         let (k, other) = (left[left.len() - 1], right[0]);
@@ -123,21 +118,6 @@ impl<'a> Product<'a> {
     }
 }
 
-fn run(job: &Job) -> Result<()> {
-    threads::set(job.threads());
-    let (a, b): (Array, Array) = (job.argument("a")?, job.argument("b")?);
-    let product = Product::new(Factor::new(&a)?, Factor::new(&b)?)?;
-    in_real_type!(a, b => multiply(job, &product))
-}
-
-fn multiply<T: Scalar>(job: &Job, product: &Product) -> Result<()> {
-    let c = compute::<T>(job, product)?;
-    match product.a.transposed {
-        true => job.output("c", &c),
-        false => job.output_rows_of("c", &c, product.a.array),
-    }
-}
-
 /// Collective. AᵀA, in whichever layout its method leaves it.
 pub fn gram<'j, T: Scalar>(a: &'j Array<'j>) -> Result<Array<'j, T>> {
     let a = Factor::new(a)?;
@@ -162,8 +142,8 @@ pub fn gram_is_small<T>(job: &Job, m: usize, n: usize) -> Result<bool> {
     Ok(size <= share.max(budget::ALWAYS_SMALL as f64) && 3.0 * size <= room)
 }
 
-/// Collective.
-fn compute<'j, T: Scalar>(job: &'j Job, product: &Product<'j>) -> Result<Array<'j, T>> {
+/// Collective. The result, in whichever layout its method leaves it.
+pub fn compute<'j, T: Scalar>(job: &'j Job, product: &Product<'j>) -> Result<Array<'j, T>> {
     let Product { a, b, m, k, n, .. } = *product;
     if a.transposed && !b.transposed {
         a.array.check_paired(b.array)?;
@@ -194,7 +174,7 @@ pub fn of_rows<'j, T: Scalar>(a: &Part<'j, T>, b: &Array<T>) -> Result<ArrayMut<
 }
 
 /// Collective. AᵀB, in any layout, for an `a` in any layout and a `b` in rows, none of them absent.
-pub fn transposed_by<'j, T: Scalar>(a: Array<'j, T>, b: &Array<T>) -> Result<Array<'j, T>> {
+pub(crate) fn transposed_by<'j, T: Scalar>(a: Array<'j, T>, b: &Array<T>) -> Result<Array<'j, T>> {
     let (job, shape) = (a.job(), [a.info().columns, b.info().columns]);
     let share = (b.info().rows * shape[1] / job.ranks()).max(budget::ALWAYS_SMALL);
     if shape[0] * shape[1] <= share.min(budget::room::<T>(job)? / 4) {

@@ -61,9 +61,7 @@ pub(super) fn multiply<'j, T: Scalar>(a: &Part<'j, T>, b: &Part<T>) -> Result<Ma
         }
     }
 
-    let mut total = sums.pop().expect("there is a thread");
-    sums.into_iter().for_each(|sum| total.merge(sum));
-    let (total, mut c) = (total.finish()?, Matrix::zeros(job, (m, n))?);
+    let (total, mut c) = (LongSum::merged(sums).finish()?, Matrix::zeros(job, (m, n))?);
     let places: Vec<i64> = places
         .iter()
         .flat_map(|rows| rows.iter().copied())

@@ -24,6 +24,7 @@ macro_rules! combine {
         pub enum $name {}
         impl Combine for $name {
             const NONE: f64 = $none;
+            #[inline]
             fn two($x: f64, $y: f64) -> f64 {
                 $two
             }

@@ -2,22 +2,17 @@
 
 use alchemist_sdk::{Array, Error, Layout, Real, Result};
 
-use super::{FACTOR, overflow};
+use super::overflow;
 use crate::{rows, sparse};
 
-/// Collective. The error for the first NaN or infinity, in the order of the matrix's own rows.
-pub fn name_first_bad_value<T: Real>(argument: &Array) -> Result<Error> {
-    name_first_bad_value_in::<T>(argument, FACTOR, |_, _| true)
-}
+/// What a bad value prevents, in a matrix and in a right side.
+pub const FACTOR: &str = "factor a matrix";
+pub const SOLVE: &str = "solve for a right side";
 
-/// Collective. The same, among the entries whose row and column `is_read`. The error says that one
-/// cannot `act`.
-pub fn name_first_bad_value_in<T: Real>(
-    argument: &Array,
-    act: &str,
-    is_read: impl Fn(usize, usize) -> bool,
-) -> Result<Error> {
-    name_first_value::<T>(argument, act, &|i, j, _| is_read(i, j))
+/// Collective. The error that one cannot `act` with the first NaN or infinity, in the order of the
+/// matrix's own rows.
+pub fn name_first_bad_value<T: Real>(argument: &Array, act: &str) -> Result<Error> {
+    name_first_value::<T>(argument, act, &|_, _, _| true)
 }
 
 /// Collective. The same, for the first NaN or infinity that `is_bad` in its row and column. If there

@@ -5,6 +5,12 @@ use alchemist_sdk::Real;
 /// Sums and maxima that are kept apart, so that the compiler may put them in vector registers.
 const LANES: usize = 8;
 
+/// |x|, or infinity for NaN, so that a maximum shows it.
+#[inline(always)]
+pub fn magnitude<T: Real>(x: T) -> T {
+    if x.is_nan() { T::infinity() } else { x.abs() }
+}
+
 /// The largest magnitude among `values`, which is infinite if any is NaN, and the sum of all.
 pub fn magnitudes<T: Real>(values: &[T]) -> (T, T) {
     let (mut most, mut sums) = ([T::zero(); LANES], [T::zero(); LANES]);

@@ -3,64 +3,22 @@
 //! Looking at every element costs a pass over the matrix. The fast methods skip it, since NaN,
 //! infinity or an extreme scale shows in what they compute; they come here when in doubt.
 
+mod argument;
 mod bad_value;
+mod limits;
 mod magnitudes;
 
-use std::ops::{Deref, Range, RangeInclusive};
+use std::ops::Deref;
 
-use alchemist_sdk::{Array, Buffer, Dtype, Error, Layout, Parameter, Real, Result};
+use alchemist_sdk::{Array, Buffer, Error, Layout, Real, Result};
 
-pub use self::bad_value::{name_first_bad_value, name_first_bad_value_in, name_first_value};
+pub use self::argument::{parameter, shape, terms};
+pub use self::bad_value::{FACTOR, SOLVE, name_first_bad_value, name_first_value};
+pub(crate) use self::limits::allowance;
+pub use self::limits::{inverse_overflow, overflow, safe_range, unit_scale};
+pub(crate) use self::magnitudes::magnitude;
 pub use self::magnitudes::magnitudes;
-use crate::{rows, sparse};
-
-const FACTOR: &str = "factor a matrix";
-
-/// The parameter `a` of a factorisation.
-pub fn parameter() -> Parameter {
-    Parameter::array(
-        "a",
-        "A matrix with no NaN or infinity. Absent rows are left out.",
-    )
-    .dtypes(&[Dtype::Float64, Dtype::Float32])
-}
-
-/// The rows and columns that a factorisation of `argument` sees.
-pub fn shape(routine: &str, argument: &Array) -> Result<(usize, usize)> {
-    let info = argument.info();
-    match (info.shape.len(), argument.is_transposed()) {
-        (2, false) => Ok((info.stored_rows, info.columns)),
-        (2, true) => Ok((info.columns, info.rows)),
-        (ndim, _) => {
-            let advice = match ndim {
-                ..2 => "reshape it",
-                _ => "stacks of matrices are not supported, so call it on each",
-            };
-            Err(Error::input(format!(
-                "{routine} needs a matrix, with 2 dimensions, but this array has {ndim}; {advice}"
-            )))
-        }
-    }
-}
-
-/// The part of a stored matrix that is used.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Region {
-    Whole,
-    Lower,
-    Upper,
-}
-
-impl Region {
-    /// Its columns in `row`, of `n`.
-    pub fn columns(self, row: usize, n: usize) -> Range<usize> {
-        match self {
-            Self::Whole => 0..n,
-            Self::Lower => 0..row + 1,
-            Self::Upper => row..n,
-        }
-    }
-}
+use crate::{Region, rows, sparse};
 
 /// A matrix in rows, none of them absent. It is sparse if its argument is.
 pub struct Operand<'j, T> {
@@ -112,7 +70,7 @@ impl<'j, T: Real> Operand<'j, T> {
     }
 
     /// Collective. A copy of the transpose.
-    pub fn transposed(&self) -> Result<Self> {
+    pub(crate) fn transposed(&self) -> Result<Self> {
         Ok(Self {
             rows: self.convert(Layout::rows()).transposed(true).shared()?,
             argument: self.argument,
@@ -143,7 +101,7 @@ impl<'j, T: Real> Operand<'j, T> {
         if self.is_sparse() {
             sparse::each_entry(self, |i, j, x| {
                 if region.columns(i, usize::MAX).contains(&j) {
-                    largest[0] = largest[0].max(if x.is_nan() { T::infinity() } else { x.abs() });
+                    largest[0] = largest[0].max(magnitude(x));
                 }
             })?;
         } else {
@@ -169,14 +127,14 @@ impl<'j, T: Real> Operand<'j, T> {
 
     /// Collective. If the largest element of `region` is outside `safe_range`, the power of two that
     /// brings it near 1. Refuses NaN and infinity there.
-    pub fn safe_scale(&self, region: Region) -> Result<Option<T>> {
+    pub(crate) fn safe_scale(&self, region: Region) -> Result<Option<T>> {
         let largest = self.largest(region)?;
         let is_safe = largest == T::zero() || safe_range().contains(&largest);
         Ok((!is_safe).then(|| unit_scale(largest)))
     }
 
     /// Collective. If there is a `safe_scale`, a copy that is multiplied by it, and that scale.
-    pub fn rescaled(&self) -> Result<Option<(Self, T)>> {
+    pub(crate) fn rescaled(&self) -> Result<Option<(Self, T)>> {
         let Some(scale) = self.safe_scale(Region::Whole)? else {
             return Ok(None);
         };
@@ -194,7 +152,7 @@ impl<'j, T: Real> Operand<'j, T> {
         rows::walk(self, |_, rows| {
             for row in rows.rows() {
                 for (most, x) in maxima.iter_mut().zip(row.as_slice().expect("row-major")) {
-                    let size = if x.is_nan() { T::infinity() } else { x.abs() };
+                    let size = magnitude(*x);
                     *most = if size > *most { size } else { *most };
                 }
             }
@@ -212,7 +170,7 @@ impl<'j, T: Real> Operand<'j, T> {
         let Some((argument, act)) = self.argument else {
             return Ok(overflow::<T>());
         };
-        name_first_bad_value_in::<T>(argument, act, |i, j| {
+        name_first_value::<T>(argument, act, &|i, j, _| {
             let (i, j) = if argument.is_transposed() {
                 (j, i)
             } else {
@@ -221,36 +179,4 @@ impl<'j, T: Real> Operand<'j, T> {
             region.columns(i, usize::MAX).contains(&j)
         })
     }
-}
-
-/// Magnitudes whose squares can be summed over any matrix, and still hold ε⁴ of themselves.
-pub fn safe_range<T: Real>() -> RangeInclusive<T> {
-    let epsilon = T::epsilon();
-    T::min_positive_value().sqrt() / epsilon / epsilon..=T::max_value().sqrt() * epsilon
-}
-
-/// The error for a factor that is too large for its type.
-pub fn overflow<T: Real>() -> Error {
-    Error::numerical(format!(
-        "the result is too large for {}; scale the matrix down",
-        T::DTYPE
-    ))
-}
-
-/// The error for an inverse or a solution that is too large for its type.
-pub fn inverse_overflow<T: Real>() -> Error {
-    Error::numerical(format!(
-        "the result is too large for {}; scale the matrix up",
-        T::DTYPE
-    ))
-}
-
-/// A power of two that takes `largest` near 1. Its inverse is a normal number too.
-pub fn unit_scale<T: Real>(largest: T) -> T {
-    if largest == T::zero() {
-        return T::one();
-    }
-    let limit = -T::min_positive_value().into().log2().round();
-    let exponent = largest.into().log2().floor().clamp(-limit, limit);
-    T::of(0.5f64.powi(exponent as i32))
 }

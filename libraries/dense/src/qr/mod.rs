@@ -4,66 +4,24 @@ mod cholesky;
 mod pieces;
 mod project;
 mod tsqr;
-pub mod whole;
+pub(crate) mod whole;
 
-use alchemist_sdk::{Array, ArrayMut, Error, Job, Layout, Parameter, Result, Routine};
+use alchemist_sdk::{Array, ArrayMut, Job, Result};
 
 pub use self::pieces::{PIECE_ASPECT, triangle_of};
-pub use self::project::{Projection, project};
+pub(crate) use self::project::{Projection, project};
 use crate::budget;
-use crate::native::{Scalar, threads};
-use crate::operand::{self, Operand};
+use crate::native::Scalar;
+use crate::operand::Operand;
 
 /// The n × n matrices that a rank holds at once in the tall methods, at most: in TSQR, two factors
 /// from its peers, their copy, their Q, and its own.
 const SQUARES_HELD: usize = 10;
 
-pub fn routine() -> Routine {
-    let help = "The reduced factorisation a = q @ r. r has a non-negative diagonal.";
-    let mode = "\"reduced\" (the default) gives q and r, and \"r\" gives r alone.";
-    Routine::new("qr", help, run)
-        .pure()
-        .parameter(operand::parameter())
-        .parameter(Parameter::string("mode", mode).optional())
-}
-
 /// The factors. A tall method leaves Q on the rows of A, and R replicated.
 pub struct Qr<'j, T> {
     pub q: Option<ArrayMut<'j, T>>,
     pub r: Array<'j, T>,
-}
-
-fn run(job: &Job) -> Result<()> {
-    threads::set(job.threads());
-    let a: Array = job.argument("a")?;
-    let with_q = match job.argument("mode")? {
-        None | Some("reduced") => true,
-        Some("r") => false,
-        Some(mode) => {
-            return Err(Error::input(format!(
-                "qr has no mode \"{mode}\"; use \"reduced\" or \"r\""
-            )));
-        }
-    };
-    in_real_type!(a => output(job, &a, with_q))
-}
-
-fn output<T: Scalar>(job: &Job, argument: &Array, with_q: bool) -> Result<()> {
-    let (m, n) = operand::shape("qr", argument)?;
-    let a = Operand::<T>::of_argument(argument, false)?;
-    let Qr { q, r } = if m == 0 || n == 0 {
-        let q = with_q
-            .then(|| job.zeros(&[m, 0], Layout::rows()))
-            .transpose()?;
-        let r = job.zeros(&[0, n], Layout::rows())?.freeze();
-        Qr { q, r }
-    } else {
-        factor(&a, with_q)?
-    };
-    if let Some(q) = q {
-        job.output_rows_of("q", &q.freeze(), argument)?;
-    }
-    job.output("r", &r)
 }
 
 /// Collective. Factors an `a` that is not empty, by the method that should be fastest.
@@ -82,7 +40,7 @@ fn prefers_tall<T>(job: &Job, (m, n): (usize, usize), with_q: bool) -> Result<bo
 
 /// Collective. Whether every rank may hold R: it is small, or no more than a rank's share of A,
 /// and the workspace fits.
-pub fn is_tall<T: Scalar>(a: &Operand<T>, with_q: bool) -> Result<bool> {
+pub(crate) fn is_tall<T: Scalar>(a: &Operand<T>, with_q: bool) -> Result<bool> {
     has_tall_shape::<T>(a.job(), a.shape(), with_q)
 }
 
@@ -97,7 +55,7 @@ fn has_tall_shape<T>(job: &Job, (m, n): (usize, usize), with_q: bool) -> Result<
 }
 
 /// Collective. Factors an `a` that `is_tall` and not empty.
-pub fn tall<'j, T: Scalar>(a: &Operand<'j, T>, with_q: bool) -> Result<Qr<'j, T>> {
+pub(crate) fn tall<'j, T: Scalar>(a: &Operand<'j, T>, with_q: bool) -> Result<Qr<'j, T>> {
     match cholesky::factor(a, with_q)? {
         Some(factors) => Ok(factors),
         None => tsqr::factor(&[a], with_q),

@@ -9,8 +9,8 @@ use alchemist_sdk::{Array, ArrayMut, Layout, Part, Result};
 
 use super::{Qr, cholesky, prefers_tall, tsqr, whole};
 use crate::native::Scalar;
-use crate::operand::{Operand, Region};
-use crate::{matmul, rows};
+use crate::operand::Operand;
+use crate::{Region, matmul, rows};
 
 /// So many right sides may always stand beside A. With more, and more than A has columns, factoring
 /// them too would cost more than forming Q, which is then the smaller.

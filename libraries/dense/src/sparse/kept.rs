@@ -71,14 +71,14 @@ impl<'j> Kept<'j> {
     }
 
     /// The elements of a whole vector that are kept.
-    pub fn pick(&self, job: &'j Job, whole: &[f64]) -> Result<Buffer<'j, f64>> {
+    pub(crate) fn pick(&self, job: &'j Job, whole: &[f64]) -> Result<Buffer<'j, f64>> {
         let mut picked = job.buffer(self.0.len())?;
         (picked.iter_mut().zip(self.0.iter())).for_each(|(to, &at)| *to = whole[at as usize]);
         Ok(picked)
     }
 
     /// Collective. The vectors of `length` that have the rows of `x` where they were kept from.
-    pub fn spread<T: Real>(
+    pub(crate) fn spread<T: Real>(
         &self,
         job: &'j Job,
         x: &Part<T>,

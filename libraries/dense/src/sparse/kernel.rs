@@ -8,7 +8,7 @@ use std::array;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 use alchemist_sdk::{Csr, Index, Indices, Real};
 
-use crate::operand::Region;
+use crate::Region;
 
 /// Entries of a row that are added in the plain way. The sums of such runs are then added.
 const PLAIN_ENTRIES: usize = 1024;

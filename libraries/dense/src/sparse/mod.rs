@@ -21,11 +21,12 @@ pub use self::build::{add, map_entries, map_rows, merge};
 pub(crate) use self::compact::{Compact, Keep};
 pub use self::kept::Kept;
 pub(crate) use self::kernel::Scaled;
-pub use self::product::multiply;
-pub use self::reduce::inner;
-pub use self::sums::Sums;
-pub use self::thin::{BLOCK, Thin};
-pub use self::walk::{cut, each_entry, each_run, walk, weight};
+pub(crate) use self::product::multiply;
+pub(crate) use self::reduce::inner;
+pub(crate) use self::sums::Sums;
+pub(crate) use self::thin::{BLOCK, Thin};
+pub use self::walk::{cut, each_run, weight};
+pub(crate) use self::walk::{each_entry, walk};
 
 /// Collective. Fails if `a` is sparse, and a dense copy in `T` would not fit. `task` needs one.
 pub fn require_dense_room<T, U>(a: &Part<U>, task: &str, advice: &str) -> Result<()> {

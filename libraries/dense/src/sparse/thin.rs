@@ -11,8 +11,7 @@ use alchemist_sdk::{Csr, Part, Real, Result};
 use super::kernel::Scaled;
 use super::sums::{Sums, WORK_FOR_A_THREAD};
 use super::walk::{each_run, in_shares, walk_range};
-use crate::operand::Region;
-use crate::together;
+use crate::{Region, together};
 
 /// Vectors in a block of Lanczos. Two share each reach into the cache, and so cost little more than
 /// one, which could never tell that a value is repeated.

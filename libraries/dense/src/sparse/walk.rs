@@ -5,6 +5,7 @@ use std::ops::Range;
 use alchemist_sdk::{Csr, Part, Real, Result};
 
 use crate::budget;
+use crate::rows::consume;
 
 /// Less weight than this takes less time than starting a thread.
 const LEAST_FOR_A_THREAD: usize = 1 << 15;
@@ -17,17 +18,14 @@ pub fn walk<T: Real>(a: &Part<T>, visit: impl FnMut(usize, Csr<T>) -> Result<()>
 /// As `walk`, for some of the local rows.
 pub fn walk_range<T: Real>(
     a: &Part<T>,
-    mut rows: Range<usize>,
+    rows: Range<usize>,
     mut visit: impl FnMut(usize, Csr<T>) -> Result<()>,
 ) -> Result<()> {
-    while !rows.is_empty() {
-        a.job().check_cancelled()?;
-        let panel = a.sparse_panel(rows.start)?;
-        let count = panel.view().rows().min(rows.len());
-        visit(rows.start, panel.view().slice(0..count))?;
-        rows.start += count;
-    }
-    Ok(())
+    consume(a.job(), rows, |left| {
+        let panel = a.sparse_panel(left.start)?;
+        let count = panel.view().rows().min(left.len());
+        visit(left.start, panel.view().slice(0..count)).map(|()| count)
+    })
 }
 
 /// Cuts some local `rows` of an array of either storage into runs of consecutive positions, and

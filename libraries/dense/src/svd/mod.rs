@@ -1,54 +1,25 @@
-//! A = U diag(s) Vᵀ: full, thin, or its top k terms; and the routines that follow from it.
+//! A = U diag(s) Vᵀ: thin, or its top k terms.
 //!
 //! Every method takes a matrix that is not wide. For a wide one it takes the transpose, and U and V
 //! are swapped.
 
-mod complete;
-pub(crate) mod crowd;
 pub mod direct;
 mod dispatch;
 mod finish;
-mod leverage;
-mod pinv;
 mod randomized;
-mod rank;
 mod request;
-pub(crate) mod residual;
-pub(crate) mod signs;
+mod residual;
 mod streamed;
 mod tall;
 mod whole;
 
-use alchemist_sdk::ndarray::{Axis, aview1};
-use alchemist_sdk::{Array, ArrayMut, Job, Layout, Result, Routine};
+use alchemist_sdk::{Array, ArrayMut, Layout, Real, Result};
 
-pub use self::rank::default_cutoff;
-use self::request::Request;
+pub use self::request::{Method, Request};
 use crate::krylov::{Linear, Random, Space, orthogonal};
-use crate::matrix;
-use crate::native::{Scalar, threads};
+use crate::native::Scalar;
 use crate::operand::{self, Operand, overflow};
-
-pub fn routines() -> Vec<Routine> {
-    let help = "The thin factorisation a = u @ diag(s) @ vt, or its top k terms. s descends.";
-    let svd = Routine::new("svd", help, |job| run(job, "svd", &Request::read(job)?));
-    let svd = svd
-        .pure()
-        .parameter(operand::parameter().sparse().takes_transposed());
-    let help = "The singular values s of a, descending.";
-    let values = Routine::new("svdvals", help, |job| run(job, "svdvals", &Request::VALUES));
-    vec![
-        request::parameters()
-            .into_iter()
-            .fold(svd, Routine::parameter),
-        values
-            .pure()
-            .parameter(operand::parameter().takes_transposed()),
-        pinv::routine(),
-        rank::routine(),
-        leverage::routine(),
-    ]
-}
+use crate::signs;
 
 /// Which singular vectors are needed. A method may give more.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,38 +65,10 @@ impl<T: Scalar> Svd<'_, T> {
     }
 }
 
-fn run(job: &Job, routine: &str, request: &Request) -> Result<()> {
-    threads::set(job.threads());
-    let a: Array = job.argument("a")?;
-    operand::shape(routine, &a)?;
-    in_real_type!(a => decompose(job, &a, request))
-}
-
-fn decompose<T: Scalar>(job: &Job, argument: &Array, request: &Request) -> Result<()> {
-    let Svd { mut u, s, mut v } = terms::<T>(argument, request)?;
-    if request.is_full {
-        u = u.map(complete::to_square).transpose()?;
-        v = v.map(complete::to_square).transpose()?;
-    }
-    if let Some(v) = &mut v {
-        signs::normalise(v, u.as_mut())?;
-    }
-    if let Some(u) = u {
-        output_rows("u", u, argument)?;
-    }
-    let values = aview1(&s).insert_axis(Axis(1));
-    job.output("s", &matrix::replicated(job, &[s.len()], values)?)?;
-    v.map_or(Ok(()), |v| job.output("vt", &transposed(v)?))
-}
-
-/// Outputs an array that has a row for each of the matrix that `argument` stands for.
-fn output_rows<T>(name: &str, array: ArrayMut<T>, argument: &Array) -> Result<()> {
-    match argument.is_transposed() {
-        true => argument.job().output(name, &array.freeze()),
-        false => argument
-            .job()
-            .output_rows_of(name, &array.freeze(), argument),
-    }
+/// The cut-off for an m × n matrix, as a fraction of its largest singular value. NumPy's, which
+/// grows as max(m, n), would pass 1 for a tall matrix in `f32`.
+pub fn default_cutoff<T: Real>(m: usize, n: usize) -> f64 {
+    (10.0 * m.min(n) as f64).max((m.max(n) as f64).sqrt()) * T::epsilon().into()
 }
 
 /// Collective. All the singular values of a matrix, descending.
@@ -171,16 +114,17 @@ pub fn as_rows<T: Scalar>(mut v: ArrayMut<'_, T>, k: usize) -> Result<Array<'_, 
     transposed(v)
 }
 
-/// Collective.
-fn transposed<T: Scalar>(v: ArrayMut<'_, T>) -> Result<Array<'_, T>> {
+/// Collective. The columns of `v`, as rows.
+pub fn transposed<T: Scalar>(v: ArrayMut<'_, T>) -> Result<Array<'_, T>> {
     v.freeze().convert(Layout::rows()).transposed(true).shared()
 }
 
 /// Collective. The terms of a matrix, with the vectors that `request` asks for and no more. Their
 /// signs are as they fall.
-fn terms<'j, T: Scalar>(argument: &'j Array<'j>, request: &Request) -> Result<Svd<'j, T>> {
+pub fn terms<'j, T: Scalar>(argument: &'j Array<'j>, request: &Request) -> Result<Svd<'j, T>> {
     let (job, (m, n)) = (argument.job(), operand::shape("svd", argument)?);
-    let (k, flagged) = (request.terms(m, n)?, argument.is_transposed());
+    let (all, flagged) = (m.min(n), argument.is_transposed());
+    let k = (request.k).map_or(Ok(all), |k| operand::terms(k, all, (m, n)))?;
     let Svd { u, s, v } = if k == 0 {
         let empty = |rows| job.zeros::<T>(&[rows, 0], Layout::rows()).map(Some);
         let (u, s, v) = (empty(m)?, Vec::new(), empty(n)?);

@@ -7,9 +7,10 @@
 use alchemist_sdk::ndarray::Zip;
 use alchemist_sdk::{Part, Result};
 
-use super::{Svd, finish, residual};
+use super::{Svd, finish};
 use crate::krylov::{Random, Upright, orthogonal};
 use crate::native::Scalar;
+use crate::operand::allowance;
 use crate::rows;
 
 /// Vectors beyond the k that are wanted, as the paper advises.
@@ -63,7 +64,7 @@ fn has_converged<T: Scalar>(product: &Part<T>, v: &Part<T>, s: &[T], tol: f64) -
         Ok(())
     })?;
     v.job().sum(&mut squares)?;
-    let rounding = residual::allowance::<T>(1) * s[0].into();
+    let rounding = allowance::<T>(1) * s[0].into();
     let is_small = |(square, &value): (&f64, &T)| square.sqrt() <= rounding.max(tol * value.into());
     Ok(squares.iter().zip(s).all(is_small))
 }

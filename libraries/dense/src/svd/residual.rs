@@ -8,15 +8,11 @@ use crate::krylov::Upright;
 use crate::matmul::tall;
 use crate::matrix::{self, Matrix};
 use crate::native::Scalar;
+use crate::operand::allowance;
 use crate::rows;
 
 /// Random combinations of the terms that are checked, in place of each term.
 const PROBES: usize = 1;
-
-/// The rounding error that a sound result may have, relative to σ₁, for n columns.
-pub fn allowance<T: Scalar>(n: usize) -> f64 {
-    100.0 * T::epsilon().into() * (n as f64).sqrt()
-}
 
 /// Collective. Whether MᵀU = V diag(s), to rounding or to `tol`. True if there are no vectors.
 pub fn is_small<T: Scalar>(a: &Upright<T>, svd: &Svd<T>, tol: f64) -> Result<bool> {

@@ -5,12 +5,12 @@
 
 use alchemist_sdk::{ArrayMut, Error, Grid, Layout, Result};
 
-use super::{Svd, Vectors, crowd, residual};
+use super::{Svd, Vectors, residual};
 use crate::krylov::{Linear, Upright};
 use crate::native::lapack::{self, SvdDriver};
 use crate::native::{Scalar, scalapack, threads};
 use crate::operand::Operand;
-use crate::{budget, cyclic};
+use crate::{budget, crowd, cyclic};
 
 /// The most elements that are gathered on one rank: 5792², or 256 MiB of `f64`. At 2000²,
 /// `gesdd` on one host took an eighth of the time of `pdgesvd` on its two cores.

@@ -127,7 +127,6 @@ fn fit<T: Real>(job: &Job, x: &Array, request: &Request) -> Result<()> {
     input::output(job, "centres", &[k, n], &centres)?;
     input::output(job, "sizes", &[k], &tally)?;
     job.output("cost", space.cost(cost))?;
-
     job.output("iterations", outcome.iterations as i64)?;
     job.output("converged", outcome.converged)?;
     if request.wants_labels {

@@ -3,7 +3,7 @@
 use std::array;
 use std::hint::black_box;
 
-use alchemist_samples::vectorised;
+use alchemist_dense::vectorised;
 use alchemist_sdk::Real;
 
 /// Sums that are kept apart, so that the compiler may put them in several vector registers.

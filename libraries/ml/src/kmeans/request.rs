@@ -24,7 +24,7 @@ pub struct Request {
 }
 
 pub fn parameters() -> impl Iterator<Item = Parameter> {
-    let convention = "\"scikit-learn\" (the default): tol bounds the sum of the centres' squared \
+    let convention = "\"sklearn\" (the default): tol bounds the sum of the centres' squared \
                       moves, over the mean variance, and an empty cluster takes a far sample. \
                       \"spark\": tol bounds each move, an empty cluster keeps its centre, and too \
                       few distinct samples give fewer centres.";
@@ -81,7 +81,7 @@ impl Request {
             tol,
             seed: input::seed(job)?,
             is_cosine: choice("distance", &["euclidean", "cosine"])? == 1,
-            is_sparks: choice("convention", &["scikit-learn", "spark"])? == 1,
+            is_sparks: choice("convention", &["sklearn", "spark"])? == 1,
             wants_labels: job.argument::<Option<bool>>("labels")? != Some(false),
         })
     }

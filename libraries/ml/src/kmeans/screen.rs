@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use alchemist_dense::native::blas;
-use alchemist_samples::vectorised;
+use alchemist_dense::vectorised;
 use alchemist_sdk::Result;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2, s};
 

@@ -5,7 +5,8 @@
 
 use alchemist_dense::operand::unit_scale;
 use alchemist_dense::sparse::merge;
-use alchemist_samples::{Extremes, Rows, Samples, vectorised};
+use alchemist_dense::vectorised;
+use alchemist_samples::{Extremes, Rows, Samples};
 use alchemist_sdk::Real;
 
 use super::points::{Points, squared_distance, squared_length};

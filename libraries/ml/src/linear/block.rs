@@ -1,7 +1,8 @@
 //! The loops over a few rows, of either type and storage. All that calls them is in `f64` alone.
 
 use alchemist_dense::native::blas;
-use alchemist_samples::{Rows, vectorised};
+use alchemist_dense::vectorised;
+use alchemist_samples::Rows;
 use alchemist_sdk::ndarray::{ArrayView2, ArrayViewMut2};
 use alchemist_sdk::{Csr, Real, Result};
 

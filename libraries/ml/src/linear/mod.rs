@@ -8,6 +8,7 @@ mod descent;
 mod design;
 mod logistic;
 mod moments;
+mod outcome;
 mod predict;
 mod request;
 mod score;

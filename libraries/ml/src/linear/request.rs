@@ -1,8 +1,7 @@
-//! The parameters and outputs that the linear models share.
+//! The parameters that the linear models share.
 
 use alchemist_sdk::{Dtype, Error, Job, Parameter, Result, Routine};
 
-use super::table::Table;
 use crate::input;
 
 /// Whose objective is minimised.
@@ -21,7 +20,7 @@ pub struct Request {
     pub l1: f64,
     pub l2: f64,
     pub convention: Convention,
-    pub standardize: bool,
+    pub standardise: bool,
     pub most_iterations: Option<usize>,
     pub tolerance: Option<f64>,
 }
@@ -31,7 +30,7 @@ pub fn routine(name: &str, help: &str, y: &str, run: fn(&Job) -> Result<()>) -> 
     let convention = "\"sklearn\" (the default): the loss is a weighted sum. \"spark\": it is a \
                       weighted mean, constant columns get 0, and deviations are unbiased. \
                       \"spark-normal\": the same, with the deviations of a population.";
-    let standardize = "Whether the penalties are on the coefficients of standardised columns.";
+    let standardise = "Whether the penalties are on the coefficients of standardised columns.";
     let optional = [
         Parameter::bool("intercept", "Whether to fit one. The default is true."),
         Parameter::float(
@@ -40,7 +39,7 @@ pub fn routine(name: &str, help: &str, y: &str, run: fn(&Job) -> Result<()>) -> 
         ),
         Parameter::float("l2", "The factor of half the sum of their squares."),
         Parameter::string("convention", convention),
-        Parameter::bool("standardize", standardize),
+        Parameter::bool("standardise", standardise),
         Parameter::int("max_iter", "The most steps of an iterative method."),
         Parameter::float("tol", "The tolerance of an iterative method."),
     ];
@@ -66,12 +65,12 @@ impl Request {
         };
         Ok(Self {
             intercept: job.argument::<Option<bool>>("intercept")?.unwrap_or(true),
-            l1: amount(job, "l1")?.unwrap_or(0.0),
-            l2: amount(job, "l2")?.unwrap_or(0.0),
+            l1: input::amount(job, "l1")?.unwrap_or(0.0),
+            l2: input::amount(job, "l2")?.unwrap_or(0.0),
             convention,
-            standardize: flag(job, "standardize")?,
+            standardise: input::flag(job, "standardise")?,
             most_iterations: input::count(job, "max_iter", 0)?,
-            tolerance: amount(job, "tol")?,
+            tolerance: input::amount(job, "tol")?,
         })
     }
 
@@ -86,68 +85,5 @@ impl Request {
         } else {
             strength / total_weight
         }
-    }
-}
-
-/// An optional argument, which is false if it is left out.
-pub fn flag(job: &Job, name: &str) -> Result<bool> {
-    Ok(job.argument::<Option<bool>>(name)?.unwrap_or(false))
-}
-
-/// An optional argument that is finite and not negative.
-pub fn amount(job: &Job, name: &str) -> Result<Option<f64>> {
-    let value = job.argument::<Option<f64>>(name)?;
-    value.map(|value| checked(name, value)).transpose()
-}
-
-/// A list of such.
-pub fn amounts(job: &Job, name: &str) -> Result<Vec<f64>> {
-    let values = job.list::<f64>(name)?.into_iter();
-    values.map(|value| checked(name, value)).collect()
-}
-
-fn checked(name: &str, value: f64) -> Result<f64> {
-    match value.is_finite() && value >= 0.0 {
-        true => Ok(value),
-        false => Err(Error::input(format!(
-            "{name} is {value}, but must be finite and at least 0"
-        ))),
-    }
-}
-
-/// How a solver ended.
-pub struct Outcome {
-    pub iterations: usize,
-    pub converged: bool,
-    pub history: Vec<f64>,
-}
-
-impl Outcome {
-    /// Of a method that does not iterate.
-    pub const DIRECT: Self = Self {
-        iterations: 0,
-        converged: true,
-        history: Vec::new(),
-    };
-
-    /// Collective. Outputs it, with a row of `coefficients` for each of the `intercepts`.
-    pub fn output(&self, table: &Table, coefficients: &[f64], intercepts: &[f64]) -> Result<()> {
-        if !coefficients.iter().chain(intercepts).all(|x| x.is_finite()) {
-            return Err(Error::numerical(
-                "the coefficients are too large for float64; scale the columns up",
-            ));
-        }
-        let (job, n, shape) = (
-            table.job,
-            table.shape().1,
-            [intercepts.len(), table.features],
-        );
-        alchemist_samples::output(job, "coefficients", &shape, |at| {
-            (table.column(at % shape[1])).map_or(0.0, |j| coefficients[at / shape[1] * n + j])
-        })?;
-        input::output(job, "intercepts", &shape[..1], intercepts)?;
-        job.output("iterations", self.iterations as i64)?;
-        job.output("converged", self.converged)?;
-        input::output(job, "history", &[self.history.len()], &self.history)
     }
 }

@@ -63,7 +63,7 @@ fn iteration(job: &Job) -> Result<(f64, u64)> {
 }
 
 fn request(job: &Job, (m, n): (usize, usize)) -> Result<Request<'static>> {
-    let is_mle = job.argument::<Option<bool>>("mle")? == Some(true);
+    let is_mle = input::flag(job, "mle")?;
     let keep = match (
         input::count(job, "k", 0)?,
         job.argument("fraction")?,

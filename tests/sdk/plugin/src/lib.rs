@@ -270,6 +270,11 @@ fn library() -> Library {
             sparse::rebuilt,
             vec![a().sparse(), Parameter::int("columns", "")],
         ))
+        .routine(routine(
+            "reshape",
+            sparse::reshape,
+            vec![a().sparse(), Parameter::int("shape", "").list()],
+        ))
         .routine(routine("wait_for_cancel", wait_for_cancel, vec![]))
 }
 

@@ -82,3 +82,10 @@ pub fn rebuilt(job: &Job) -> Result<()> {
         &by_entries.finish([csr.rows(), columns as usize])?,
     )
 }
+
+/// `a` in another shape, by the server.
+pub fn reshape(job: &Job) -> Result<()> {
+    let (a, shape): (Array, Vec<i64>) = (job.argument("a")?, job.list("shape")?);
+    let shape: Vec<usize> = shape.into_iter().map(|length| length as usize).collect();
+    job.output("reshaped", &a.reshape(&shape)?)
+}

@@ -9,13 +9,12 @@ mod product;
 
 use alchemist_sdk::{Buffer, Job, Result};
 
+pub use self::product::{Margins, Products};
 use super::block::Map;
 use super::descent::Penalty;
 use super::moments::Moments;
 use super::request::Request;
 use super::table::Table;
-
-pub use self::product::{Margins, Products};
 
 /// A mean beyond so many deviations would cancel digits in a correction of rank one.
 const FAR: f64 = 4.0;
@@ -91,7 +90,7 @@ impl<'a, 'j> Design<'a, 'j> {
 
     fn set_spread(&mut self, j: usize, mean: f64, spread: f64) {
         let request = self.request;
-        let needs_spread = request.intercept || request.standardize || request.is_spark();
+        let needs_spread = request.intercept || request.standardise || request.is_spark();
         self.length[j] = match request.intercept || (needs_spread && spread == 0.0) {
             true => spread,
             false => spread.hypot(mean),
@@ -101,7 +100,7 @@ impl<'a, 'j> Design<'a, 'j> {
             let (leaning, [most, next]) = (self.length[j] / spread, self.leanings);
             self.leanings = [most.max(leaning), next.max(most.min(leaning))];
         }
-        self.factor[j] = if request.standardize {
+        self.factor[j] = if request.standardise {
             spread * self.table.correction
         } else {
             1.0

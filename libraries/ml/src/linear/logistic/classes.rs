@@ -3,7 +3,7 @@
 use alchemist_sdk::{Error, Result};
 
 use crate::input;
-use crate::linear::request::{self, Request};
+use crate::linear::request::Request;
 use crate::linear::table::Table;
 
 /// More labels than this are a regression's target.
@@ -130,7 +130,7 @@ impl Classes {
 /// What the arguments multiply each class's weight by.
 fn class_weights(table: &Table, labels: &[f64], weights: &[f64]) -> Result<Vec<f64>> {
     let job = table.job;
-    if request::flag(job, "balanced")? {
+    if input::flag(job, "balanced")? {
         let each = table.total_weight / labels.len() as f64;
         return Ok((weights
             .iter()
@@ -139,7 +139,7 @@ fn class_weights(table: &Table, labels: &[f64], weights: &[f64]) -> Result<Vec<f
     }
     let (named, given) = (
         job.list::<f64>("weighted_labels")?,
-        request::amounts(job, "label_weights")?,
+        input::amounts(job, "label_weights")?,
     );
     if named.len() != given.len() {
         return Err(Error::input(

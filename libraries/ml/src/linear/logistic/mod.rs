@@ -13,7 +13,8 @@ pub use self::loss::{likeliest, softmax};
 use super::block::view_mut;
 use super::descent::{self, Loss};
 use super::design::Design;
-use super::request::{self, Outcome, Request};
+use super::outcome::Outcome;
+use super::request::{self, Request};
 use super::table::Table;
 use crate::input;
 
@@ -66,10 +67,7 @@ fn run(job: &Job) -> Result<()> {
         classes: &classes,
         count,
     };
-    let grams = (
-        Logistic::pairs(count).count(),
-        request::flag(job, "newton")?,
-    );
+    let grams = (Logistic::pairs(count).count(), input::flag(job, "newton")?);
     let plan = design.plan(count, grams, DEFAULTS)?;
     let penalty = design.penalty(l1, l2, false)?;
     let minimum = descent::minimise(job, &loss, &penalty, start(&loss)?, &plan)?;

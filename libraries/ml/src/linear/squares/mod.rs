@@ -23,7 +23,8 @@ use alchemist_sdk::{Array, Buffer, Dtype, Error, Job, Parameter, Result, Routine
 
 use self::targets::Targets;
 use super::design::Design;
-use super::request::{self, Outcome, Request};
+use super::outcome::Outcome;
+use super::request::{self, Request};
 use super::table::Table;
 use crate::input;
 
@@ -84,8 +85,8 @@ fn run(job: &Job) -> Result<()> {
     let ((m, n), p) = (table.shape(), targets.count());
     let mut fit = Fit {
         targets: &targets,
-        cutoff: request::amount(job, "cutoff")?,
-        wants_spectrum: request::flag(job, "spectrum")?,
+        cutoff: input::amount(job, "cutoff")?,
+        wants_spectrum: input::flag(job, "spectrum")?,
         coefficients: job.buffer(p * n)?,
         intercepts: vec![0.0; p],
         outcome: Outcome::DIRECT,
@@ -93,7 +94,7 @@ fn run(job: &Job) -> Result<()> {
         singular_values: Vec::new(),
         variances: Vec::new(),
     };
-    let positive = request::flag(job, "positive")?;
+    let positive = input::flag(job, "positive")?;
     let is_kinked = positive || request.l1 > 0.0;
     if fit.cutoff.is_some() && (is_kinked || targets.largest_l2() > 0.0) {
         return Err(Error::input(
@@ -103,7 +104,7 @@ fn run(job: &Job) -> Result<()> {
     let is_tall = m > n || n <= ALWAYS_NARROW;
     if is_kinked {
         kinked::solve(Design::measured(&table, &request)?, &mut fit, positive)?;
-    } else if request::flag(job, "iterative")?
+    } else if input::flag(job, "iterative")?
         || !can_factor(&table, if is_tall { n + p } else { m })?
     {
         iterative::solve(Design::measured(&table, &request)?, &mut fit, &request)?;
@@ -113,7 +114,7 @@ fn run(job: &Job) -> Result<()> {
         tall::solve(&Design::measured(&table, &request)?, &mut fit)?;
     } else {
         let (design, gram) = Design::with_gram(&table, &request, &|k, y| targets.scaled(k, y))?;
-        if request::flag(job, "variances")? {
+        if input::flag(job, "variances")? {
             fit.variances = normal::variances(&design, &gram, targets.l2[0], request.intercept)?;
         }
         if !normal::solve(&design, gram, &mut fit)? {

@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use alchemist_sdk::{Error, Result};
 
+use crate::input;
 use crate::linear::design::{Design, Margins, Products};
 use crate::linear::moments;
-use crate::linear::request::{self, Request};
+use crate::linear::request::Request;
 use crate::linear::table::Table;
 
 /// Each field has a value for each target.
@@ -30,7 +31,7 @@ impl Targets {
             moments::of_targets(&table.y, table.weights())?,
             table.y.info().columns,
         );
-        let mut strengths = request::amounts(table.job, "l2_each")?;
+        let mut strengths = input::amounts(table.job, "l2_each")?;
         if strengths.is_empty() {
             strengths = vec![request.l2; p];
         } else if strengths.len() != p {
