@@ -58,7 +58,7 @@ final class LinearRegression(id: String)
       "l1" -> getRegParam * getElasticNetParam,
       "l2" -> getRegParam * (1 - getElasticNetParam),
       "intercept" -> getFitIntercept,
-      "standardize" -> getStandardization,
+      "standardise" -> getStandardization,
       "max_iter" -> getMaxIter,
       "tol" -> getTol,
       "variances" -> isNormal
