@@ -8,8 +8,12 @@
  * no exception out of a routine.
  *
  * Every struct starts with its own size, which whoever declares the variable sets, also for a
- * struct that the server fills in. Fields are only ever added at the end, and zero is the default
- * of each, so a compiled plugin keeps working with later servers.
+ * struct that the server fills in. Start from zeros, as `{.size = sizeof x}` does.
+ *
+ * A compiled plugin keeps working with later servers. Fields are only ever added beyond the whole
+ * size of a struct, padding included, and zero is the default of each. Every release that adds
+ * anything raises ALCHEMIST_ABI_VERSION. A server refuses a plugin of a later version than its own,
+ * and gives one of an earlier version no constant that its header lacks.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -137,7 +141,7 @@ typedef struct alchemist_panel {
   size_t size;
   void *data; /* Never NULL, and aligned for the element type. Valid only while pinned. */
   int64_t rows, columns, leading;
-  uint64_t pin; /* The server's. */
+  uint64_t pin; /* The server's, for `unpin`. Its value means nothing to a plugin. */
   /* ALCHEMIST_SPARSE only. `data` and `indices` hold the values and columns of `entries` entries,
    * of which row i has those from starts[i] up to starts[i + 1]. Its columns strictly ascend. */
   int64_t entries;
@@ -213,7 +217,7 @@ struct alchemist_job {
   /* How many it may use while the call's other ranks wait in `agree`, where they sleep. */
   int32_t solo_threads;
 
-  /* Records why this rank fails, and returns `status`. The first message of a call is kept. */
+  /* Records why this rank fails, and returns `status`. The first message of a status is kept. */
   alchemist_status (*fail)(alchemist_job *, alchemist_status status, const char *message);
   /* Collective. Gives ALCHEMIST_OK if every rank passed that and the call is not cancelled. After
    * any other result, return it without further MPI. A rank that returns an error from the
@@ -243,7 +247,7 @@ struct alchemist_job {
 
   alchemist_status (*describe)(alchemist_job *, const alchemist_array *, alchemist_array_info *);
   /* The position in the whole array of a local row, and how many local rows from there on have
-   * consecutive positions. */
+   * consecutive positions. `run` may be NULL. */
   alchemist_status (*position)(alchemist_job *, const alchemist_array *, int64_t local_row,
                                int64_t *row, int64_t *run);
   /* Fails unless row i of one argument is known to belong with row i of the other. Two separate
@@ -333,8 +337,8 @@ typedef struct alchemist_parameter {
   const char *name, *help;
   int32_t type;
   int32_t flags;
-  /* Arrays: the element types accepted, or 0 for all. Another is converted to float64 if that is
-   * accepted, and else refused. */
+  /* Arrays: the element types accepted, or 0 for all that this header names. Another is converted
+   * to float64 if that is accepted, and else refused. */
   int32_t dtypes;
   /* Arrays: the kinds of storage accepted, or 0 for dense. Another is converted, if the copy fits
    * the memory budget. */

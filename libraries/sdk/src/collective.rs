@@ -1,18 +1,12 @@
 //! Messages among the ranks of a call.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::mem::ManuallyDrop;
-
-use mpi::collective::SystemOperation;
-use mpi::datatype::PartitionMut;
-use mpi::request::{self, Request, Scope};
-use mpi::topology::{Color, SimpleCommunicator};
-use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
 
 use crate::buffer::Buffer;
 use crate::element::Element;
 use crate::error::{Error, Result, signed};
 use crate::job::Job;
+use crate::mpi::{Combine, Communicator};
 
 /// Elements in one message. It keeps counts within 32 bits, and a reduction's copy within 1 MiB.
 const MESSAGE_LENGTH: usize = 1 << 17;
@@ -31,17 +25,17 @@ enum Operation {
 impl Job {
     /// Collective. Replaces each of `values` by its sum over the ranks, the same bits on all.
     pub fn sum<T: Element>(&self, values: &mut [T]) -> Result<()> {
-        self.reduce(Operation::Sum, SystemOperation::sum(), values)
+        self.reduce(Operation::Sum, Combine::Sum, values)
     }
 
     /// Collective. Replaces each of `values` by its maximum over the ranks. None may be NaN.
     pub fn max<T: Element>(&self, values: &mut [T]) -> Result<()> {
-        self.reduce(Operation::Max, SystemOperation::max(), values)
+        self.reduce(Operation::Max, Combine::Max, values)
     }
 
     /// Collective. Replaces each of `values` by its minimum over the ranks. None may be NaN.
     pub fn min<T: Element>(&self, values: &mut [T]) -> Result<()> {
-        self.reduce(Operation::Min, SystemOperation::min(), values)
+        self.reduce(Operation::Min, Combine::Min, values)
     }
 
     /// Collective. Whether `condition` holds on every rank.
@@ -86,13 +80,9 @@ impl Job {
             return Err(Error::library("exchange needs a message for each rank"));
         }
         let sent: Vec<usize> = messages.iter().map(|sent| sent.as_ref().len()).collect();
-        let (mut lengths, ranks) = (sent.clone(), &self.everyone);
         self.agree()?;
-        require_match(ranks, Operation::Exchange, [T::DTYPE as i64, 0, 0])?;
-        request::scope(|scope| {
-            wait(ranks.immediate_all_to_all_into(scope, &sent[..], &mut lengths[..]))
-        });
-        Ok(lengths)
+        require_match(&self.everyone, Operation::Exchange, [T::DTYPE as i64, 0, 0])?;
+        Ok(self.everyone.all_to_all(&sent))
     }
 
     /// Collective. Puts the message from each rank in its place, which has the announced length.
@@ -102,21 +92,16 @@ impl Job {
         places: impl Iterator<Item = &'a mut [T]>,
     ) -> Result<()> {
         self.agree()?;
-        request::scope(|scope| {
-            let mut requests = Vec::new();
-            for (rank, (outgoing, incoming)) in messages.iter().zip(places).enumerate() {
-                if rank == self.rank() {
-                    incoming.copy_from_slice(outgoing.as_ref());
-                    continue;
-                }
-                let peer = self.everyone.process_at_rank(rank as i32);
-                let parts = incoming.chunks_mut(MESSAGE_LENGTH);
-                requests.extend(parts.map(|part| peer.immediate_receive_into(scope, part)));
-                let parts = outgoing.as_ref().chunks(MESSAGE_LENGTH);
-                requests.extend(parts.map(|part| peer.immediate_send(scope, part)));
+        let (mut receives, mut sends) = (Vec::new(), Vec::new());
+        for (rank, (outgoing, incoming)) in messages.iter().zip(places).enumerate() {
+            if rank == self.rank() {
+                incoming.copy_from_slice(outgoing.as_ref());
+                continue;
             }
-            requests.into_iter().for_each(wait);
-        });
+            receives.extend(incoming.chunks_mut(MESSAGE_LENGTH).map(|part| (rank, part)));
+            sends.extend((outgoing.as_ref().chunks(MESSAGE_LENGTH)).map(|part| (rank, part)));
+        }
+        self.everyone.transfer(receives, sends);
         Ok(())
     }
 
@@ -131,9 +116,8 @@ impl Job {
             .map_err(|_| Error::library(format!("a colour of {colour} is too large")))?;
         self.agree()?;
         require_match(&self.everyone, Operation::Split, [0; 3])?;
-        let team = self.everyone.split_by_color(Color::with_value(colour));
         let mut teams = self.teams.borrow_mut();
-        teams.push(ManuallyDrop::new(team.expect("every rank has a colour")));
+        teams.push(self.everyone.split(colour));
         Ok(Team {
             job: self,
             index: teams.len() - 1,
@@ -143,7 +127,7 @@ impl Job {
     fn reduce<T: Element>(
         &self,
         operation: Operation,
-        combine: SystemOperation,
+        combine: Combine,
         values: &mut [T],
     ) -> Result<()> {
         let shape = [T::DTYPE as i64, signed(values.len())?, 0];
@@ -152,17 +136,8 @@ impl Job {
             require_match(&self.everyone, operation, shape)?;
             for message in values.chunks_mut(MESSAGE_LENGTH) {
                 // MPI's all-reduce may add in the order of arrival, which differs by rank and run.
-                let (mine, root) = (message.to_vec(), self.everyone.process_at_rank(0));
-                request::scope(|scope| match self.rank() {
-                    0 => wait(root.immediate_reduce_into_root(
-                        scope,
-                        &mine[..],
-                        &mut *message,
-                        combine,
-                    )),
-                    _ => wait(root.immediate_reduce_into(scope, &mine[..], combine)),
-                });
-                request::scope(|scope| wait(root.immediate_broadcast_into(scope, message)));
+                self.everyone.reduce_to_first(combine, message);
+                self.everyone.broadcast(0, message);
             }
         }
         Ok(())
@@ -170,42 +145,31 @@ impl Job {
 
     fn broadcast_among<T: Element>(
         &self,
-        ranks: &SimpleCommunicator,
+        ranks: &Communicator,
         root: usize,
         values: &mut [T],
     ) -> Result<()> {
         let size = ranks.size();
-        let root = (i32::try_from(root).ok().filter(|&root| root < size))
-            .ok_or_else(|| Error::library(format!("there is no rank {root} among {size}")))?;
-        let shape = [T::DTYPE as i64, signed(values.len())?, root.into()];
+        if root >= size {
+            return Err(Error::library(format!(
+                "there is no rank {root} among {size}"
+            )));
+        }
+        let shape = [T::DTYPE as i64, signed(values.len())?, signed(root)?];
         self.agree()?;
         require_match(ranks, Operation::Broadcast, shape)?;
         for message in values.chunks_mut(MESSAGE_LENGTH) {
-            let root = ranks.process_at_rank(root);
-            request::scope(|scope| wait(root.immediate_broadcast_into(scope, message)));
+            ranks.broadcast(root, message);
         }
         Ok(())
     }
 }
 
-/// MPI's own wait keeps the core, which with more ranks than cores the awaited rank may need.
-fn wait<'a, D: ?Sized, S: Scope<'a>>(mut request: Request<'a, D, S>) {
-    while let Err(pending) = request.test() {
-        request = pending;
-        std::thread::yield_now();
-    }
-}
-
 /// Fails on all of `ranks` unless they are about to do the same. MPI would abort or hang.
-fn require_match(ranks: &SimpleCommunicator, operation: Operation, shape: [i64; 3]) -> Result<()> {
+fn require_match(ranks: &Communicator, operation: Operation, shape: [i64; 3]) -> Result<()> {
     let call = [operation as i64, shape[0], shape[1], shape[2]];
     let mine = [call, call.map(|field| -field)];
-    let mut largest = [[0; 4]; 2];
-    let (from, to) = (mine.as_flattened(), largest.as_flattened_mut());
-    request::scope(|scope| {
-        wait(ranks.immediate_all_reduce_into(scope, from, to, SystemOperation::max()))
-    });
-    if largest == mine {
+    if ranks.all_max(mine) == mine {
         return Ok(());
     }
     Err(Error::library(
@@ -235,29 +199,18 @@ impl Team<'_> {
             .iter()
             .try_fold(0usize, |sum, &n| sum.checked_add(n));
         let fits = total == Some(values.len()) && i32::try_from(values.len()).is_ok();
-        if !fits || lengths.len() != ranks.size() as usize {
+        if !fits || lengths.len() != ranks.size() {
             return Err(Error::library(
                 "gather_all needs a length for each member, and they must add up to that of the \
                  values, which is below 2³¹",
             ));
         }
-        let counts: Vec<i32> = lengths.iter().map(|&length| length as i32).collect();
-        let ends = counts.iter().scan(0, |end, count| {
-            *end += count;
-            Some(*end)
-        });
-        let starts: Vec<i32> = ends.zip(&counts).map(|(end, count)| end - count).collect();
         let mut hasher = DefaultHasher::new();
         lengths.hash(&mut hasher);
         let shape = [T::DTYPE as i64, (hasher.finish() >> 1) as i64, 0];
         self.job.agree()?;
         require_match(ranks, Operation::Gather, shape)?;
-        let own = ranks.rank() as usize;
-        let mine = values[starts[own] as usize..][..lengths[own]].to_vec();
-        let mut parts = PartitionMut::new(values, counts, starts);
-        request::scope(|scope| {
-            wait(ranks.immediate_all_gather_varcount_into(scope, &mine[..], &mut parts))
-        });
+        ranks.gather_all(lengths, values);
         Ok(())
     }
 }

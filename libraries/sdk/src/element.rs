@@ -41,7 +41,7 @@ pub enum Any {}
 
 mod sealed {
     /// Every pattern of bits is a value, and all zeros is the number 0.
-    pub trait Plain: mpi::traits::Equivalence {}
+    pub trait Plain {}
 }
 
 /// A type that arrays, workspace and messages can hold.

@@ -2,13 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::CString;
-use std::mem::ManuallyDrop;
 
 use alchemist_abi as abi;
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::FromRaw;
 
 use crate::error::{Error, Result, unsigned};
+use crate::mpi::Communicator;
 
 /// Calls one of the server's callbacks. The job is live, and on its own thread, since a `Job` is
 /// only ever lent to a routine and is neither `Send` nor `Sync`. The caller vouches for the rest.
@@ -30,6 +28,7 @@ pub(crate) use sized;
 
 /// The importance of a line in the server's log.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
 #[repr(i32)]
 pub enum Level {
     /// Something failed.
@@ -46,9 +45,9 @@ pub enum Level {
 pub struct Job {
     pub(crate) raw: *mut abi::alchemist_job,
     facts: abi::alchemist_job,
-    pub(crate) everyone: ManuallyDrop<SimpleCommunicator>,
+    pub(crate) everyone: Communicator,
     /// The communicators of `split`, which `finish` frees.
-    pub(crate) teams: RefCell<Vec<ManuallyDrop<SimpleCommunicator>>>,
+    pub(crate) teams: RefCell<Vec<Communicator>>,
     /// The status of the first collective that failed. No other may follow it.
     stopped: Cell<abi::alchemist_status>,
 }
@@ -58,12 +57,9 @@ impl Job {
     ///
     /// `raw` must be a whole job, and stay live on this thread as long as the result.
     pub(crate) unsafe fn new(raw: *mut abi::alchemist_job) -> Self {
-        // SAFETY: the caller vouches for the job. Its communicator is the server's, so the wrapper
-        // is never dropped.
-        let (facts, everyone) = unsafe {
-            let comm = mpi::ffi::RSMPI_Comm_f2c((*raw).comm);
-            (*raw, ManuallyDrop::new(SimpleCommunicator::from_raw(comm)))
-        };
+        // SAFETY: the caller vouches for the job. Its communicator lasts as long, and this is the
+        // thread that may call MPI.
+        let (facts, everyone) = unsafe { (*raw, Communicator::new((*raw).comm)) };
         Self {
             raw,
             facts,
@@ -75,9 +71,7 @@ impl Job {
 
     /// Ends the call with the routine's `outcome`, and gives the status for the server.
     pub(crate) fn finish(self, outcome: Result<()>) -> abi::alchemist_status {
-        for team in self.teams.take() {
-            drop(ManuallyDrop::into_inner(team));
-        }
+        self.teams.take().into_iter().for_each(Communicator::free);
         let Err(error) = Error::check(self.stopped.get()).and(outcome) else {
             return abi::ALCHEMIST_OK;
         };
@@ -108,8 +102,9 @@ impl Job {
         unsigned(self.facts.solo_threads.into())
     }
 
-    /// The communicator as an `MPI_Fint`, for a foreign MPI library. Call [`Job::agree`] right
-    /// before each use, or a rank that has failed leaves its peers waiting for ever.
+    /// The communicator as an `MPI_Fint`, for a foreign MPI library or the `mpi` crate. Never free
+    /// it. Call [`Job::agree`] right before each use, or a rank that has failed leaves its peers
+    /// waiting for ever.
     pub fn fortran_communicator(&self) -> i32 {
         self.facts.comm
     }

@@ -1,4 +1,4 @@
-//! Write Alchemist plugins in safe Rust. `docs/plugins.md` builds one from nothing.
+//! Write Alchemist plugins in safe Rust. `alchemist new-library NAME --lang rust` starts one.
 //!
 //! A plugin is a `cdylib` that passes a [`Library`] to [`export!`]. The server runs a routine on
 //! every rank of a group at once, and gives each a [`Job`].
@@ -19,6 +19,7 @@ mod error;
 mod job;
 mod keys;
 mod layout;
+mod mpi;
 mod panel;
 mod parameter;
 mod path;

@@ -12,6 +12,7 @@ use crate::job::{Job, callback};
 
 /// What a routine means to do with a file.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
 #[repr(i32)]
 pub enum Access {
     /// Read it, or list it if it is a folder.

@@ -36,8 +36,14 @@ pub enum Indices<'a> {
     Wide(&'a [u64]),
 }
 
+mod sealed {
+    pub trait Unsigned {}
+    impl Unsigned for u32 {}
+    impl Unsigned for u64 {}
+}
+
 /// An index of either size, for a kernel that is generic over them.
-pub trait Index: Copy + Send + Sync {
+pub trait Index: sealed::Unsigned + Copy + Send + Sync {
     /// The column.
     fn get(self) -> usize;
 }

@@ -134,14 +134,8 @@ pub fn publish(library: fn() -> Library) -> *const c_void {
 }
 
 unsafe extern "C" fn enter(raw: *mut abi::alchemist_job, run: *const c_void) -> i32 {
-    // SAFETY: every version of the job has its size and `fail`.
-    unsafe {
-        if let (true, Some(fail)) = ((*raw).size < size_of::<abi::alchemist_job>(), (*raw).fail) {
-            let message = c"the plugin was built for a later server; rebuild it for this one";
-            return fail(raw, abi::ALCHEMIST_LIBRARY_ERROR, message.as_ptr());
-        }
-    }
-    // SAFETY: the job is whole and lasts until we return, and `run` is from `Routine::new`.
+    // SAFETY: the job is whole, since a server of an earlier ABI refuses the plugin. It lasts until
+    // we return, and `run` is from `Routine::new`.
     let (job, run) = unsafe { (Job::new(raw), *run.cast::<Run>()) };
     let outcome = catch_unwind(AssertUnwindSafe(|| run(&job)));
     job.finish(outcome.unwrap_or_else(|panic| Err(Error::library(describe_panic(&*panic)))))

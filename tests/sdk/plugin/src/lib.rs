@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(test)]
+mod declarations;
 mod sparse;
 
 use std::path::Path;
