@@ -58,24 +58,35 @@ pub fn library(name: &str) -> Result<PathBuf> {
     })
 }
 
-/// The folder of `alchemist.h`, and those of the MPI that this binary was built with.
+/// A part that is installed at `path`, or else lies at `source` among the libraries' sources.
+fn installed_or_source(path: &str, source: &str) -> Result<PathBuf> {
+    let libraries = Path::new(env!("CARGO_MANIFEST_DIR")).join("../libraries");
+    let found = installed(path).or_else(|| libraries.join(source).canonicalize().ok());
+    found.ok_or_else(|| error!(Input, "{path} is missing; install Alchemist again"))
+}
+
+/// The folder of `alchemist.h`, and those of the MPI that is installed with this binary, or else
+/// that it was built with.
 pub fn include_folders() -> Result<Vec<PathBuf>> {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../libraries/abi/include");
-    let own = installed("include/alchemist").or_else(|| source.canonicalize().ok());
-    let own =
-        own.ok_or_else(|| error!(Input, "alchemist.h is not installed; run scripts/setup"))?;
-    let mpi = env::split_paths(option_env!("BUILT_WITH_INCLUDES").unwrap_or_default());
-    Ok([own]
-        .into_iter()
-        .chain(mpi.filter(|folder| folder.is_dir()))
-        .collect())
+    let mut folders = vec![installed_or_source("include/alchemist", "abi/include")?];
+    let built_with = env::split_paths(option_env!("BUILT_WITH_INCLUDES").unwrap_or_default());
+    match installed("include").filter(|folder| folder.join("mpi.h").is_file()) {
+        Some(folder) => folders.push(folder),
+        None => folders.extend(built_with.filter(|folder| folder.is_dir())),
+    }
+    Ok(folders)
+}
+
+/// The crate that a plugin in Rust depends on.
+pub fn sdk() -> Result<PathBuf> {
+    installed_or_source("share/alchemist/sdk/libraries/sdk", "sdk")
 }
 
 pub fn jar(spark: &str) -> Result<PathBuf> {
     installed(&format!("share/alchemist/alchemist-spark{spark}.jar")).ok_or_else(|| {
         error!(
             Input,
-            "the jar for Spark {spark} is not installed; run scripts/setup"
+            "the jar for Spark {spark} is missing; install Alchemist again"
         )
     })
 }

@@ -1,11 +1,12 @@
 //! The command line.
 
 mod doctor;
+mod new_library;
 mod remote;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -58,6 +59,8 @@ enum Command {
     },
     /// Print what the build of a plugin needs to know
     Config(Config),
+    /// Write a plugin to start from, with a build file and a test
+    NewLibrary(new_library::NewLibrary),
     /// Start a private server for a client
     #[command(hide = true, disable_help_flag = true)]
     Launch {
@@ -80,6 +83,11 @@ struct Config {
 /// Prints a line. A reader that has seen enough, such as `head`, is no error.
 fn print(line: impl std::fmt::Display) {
     _ = writeln!(std::io::stdout(), "{line}");
+}
+
+/// Quoted only if a shell needs that.
+fn shell_word(path: &Path) -> String {
+    shell_words::quote(&path.to_string_lossy()).into_owned()
 }
 
 /// Says whether the command succeeded, if it has printed why not.
@@ -108,10 +116,11 @@ fn execute(command: Command, given: &ArgMatches) -> Result<bool> {
             let folders = installation::include_folders()?;
             let flags: Vec<_> = folders
                 .iter()
-                .map(|folder| format!("-I{}", folder.display()))
+                .map(|folder| format!("-I{}", shell_word(folder)))
                 .collect();
             print(flags.join(" "));
         }
+        Command::NewLibrary(library) => new_library::write(library)?,
         Command::Launch { arguments } => block_on(supervisor::launch(arguments))?,
     }
     Ok(true)

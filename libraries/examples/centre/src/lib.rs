@@ -1,12 +1,15 @@
-//! An example plugin, which subtracts from each column its mean.
-
-#![forbid(unsafe_code)]
+//! An Alchemist plugin, which subtracts from each column its mean.
+//!
+//! `cargo doc -p alchemist-sdk --open` shows all that a routine can do.
 
 use alchemist_sdk::{Array, Dtype, Job, Layout, Library, Parameter, Real, Result, Routine};
 
+/// Runs on every worker at once. `?` is safe anywhere: if one worker fails, all do.
 fn centre<T: Real>(job: &Job, a: &Array) -> Result<()> {
+    // Arguments are read-only, so ask for a copy. Its rows stay on their workers.
     let mut centred = a.convert(Layout::rows()).writable::<T>()?;
     let mut sums = job.buffer::<f64>(a.info().columns)?;
+    // This worker's rows, of which there may be none, come in panels.
     for panel in centred.panels() {
         for ((_, column), &value) in panel?.view().indexed_iter() {
             sums[column] += value.into();
@@ -31,10 +34,11 @@ fn run(job: &Job) -> Result<()> {
     }
 }
 
+/// The clients learn each routine's name, help and parameters from this.
 fn library() -> Library {
     let a = Parameter::array("a", "Any array.");
     let routine = Routine::new("centre", "Subtracts each column's mean.", run);
-    Library::new("An example plugin in Rust.").routine(routine.pure().parameter(a))
+    Library::new("Centres arrays.").routine(routine.pure().parameter(a))
 }
 
 alchemist_sdk::export!(library());
