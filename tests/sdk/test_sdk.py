@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 import alchemist
-from harness import ROOT, memory_used, wait_until
+from harness import BUILT, memory_used, wait_until
 
-BUILT = ROOT / "target" / "release"
 A = np.arange(70.0).reshape(10, 7)
 STEPS = 7
 

@@ -9,9 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import alchemist
-from harness import ROOT, memory_used, wait_until
-
-BUILT = ROOT / "target" / "release"
+from harness import BUILT, memory_used, wait_until
 
 
 class Tools:
