@@ -80,6 +80,7 @@ def test_scale_sign_and_rank_do_not_matter(server, plugin):
         a = symmetric(12)
         for hard in [a * 1e300, a * 1e-300, -a @ a, np.ones((12, 12)), np.eye(12), 0 * a]:
             check(eigsh, hard, 3)
+        check(eigsh, np.eye(45), 1)
         keyed = ac.send(pd.DataFrame(a).assign(key=range(12, 0, -1)), id="key")
         assert list(eigsh(keyed, 1).v.keys) == list(keyed.keys)
 

@@ -39,6 +39,7 @@ static void multiply(const operator *op, const double *x, double *y) {
 static alchemist_status solve(alchemist_job *job, operator op, int n, int k, double *w, double *v) {
   int m = op.a.rows, ncv = fmin(n, fmax(2 * k + 1, 20)), lworkl = ncv * (ncv + 8);
   int ido = 0, info = 1, iparam[11] = {[0] = 1, [2] = MOST_RESTARTS, [3] = 1, [6] = 1}, ipntr[14];
+  double tol = 4e-15; /* With the default, ε, rounding can stall it on equal eigenvalues. */
   void *reals, *integers;
   ALCHEMIST_TRY(job->allocate(job, ((ncv + 4L) * m + lworkl + n) * sizeof(double), &reals));
   ALCHEMIST_TRY(job->allocate(job, (2 * job->ranks + 1 + ncv) * sizeof(int), &integers));
@@ -59,13 +60,13 @@ static alchemist_status solve(alchemist_job *job, operator op, int n, int k, dou
   alchemist_status status = ALCHEMIST_OK;
   /* Ranks with no rows go round too, since `agree` needs all. It is how a cancel gets in. */
   for (int busy = 1; busy && !(status = job->agree(job, ALCHEMIST_OK));) {
-    if (m) pdsaupd_c(team, &ido, "I", m, "LA", k, 0, resid, ncv, basis, m, iparam, ipntr, workd,
-                     workl, lworkl, &info);
+    if (m) pdsaupd_c(team, &ido, "I", m, "LA", k, tol, resid, ncv, basis, m, iparam, ipntr,
+                     workd, workl, lworkl, &info);
     if ((busy = ido == 1 || ido == -1)) multiply(&op, workd + ipntr[0] - 1, workd + ipntr[1] - 1);
     MPI_Allreduce(MPI_IN_PLACE, &busy, 1, MPI_INT, MPI_MAX, all);
   }
   if (m && !status && !info)
-    pdseupd_c(team, 1, "A", select, w, basis, m, 0, "I", m, "LA", k, 0, resid, ncv, basis, m,
+    pdseupd_c(team, 1, "A", select, w, basis, m, 0, "I", m, "LA", k, tol, resid, ncv, basis, m,
               iparam, ipntr, workd, workl, lworkl, &info);
   int wrong = m && info;
   for (int j = 0; m && !status && !info && j < k; j++) {
