@@ -141,14 +141,3 @@ impl<'j, T: Element> Dense<'j, T> {
 pub fn values<'p, T>(panel: &'p mut PanelMut<T>) -> &'p mut [T] {
     panel.view_mut().into_slice().expect("rows have no gaps")
 }
-
-/// Collective. `array` in rows, with zeros for the absent ones. It is copied only if there are any.
-pub fn every_row<'j, T: Element>(array: &Array<'j>, sparse: bool) -> Result<Array<'j, T>> {
-    let rows = array.info().rows;
-    let even = array.job().zeros::<u8>(&[rows, 0], Layout::rows())?;
-    let layout = match array.info().stored_rows == rows {
-        true => Layout::rows(),
-        false => Layout::rows_of(&even),
-    };
-    array.convert(layout).sparse(sparse).shared()
-}

@@ -8,15 +8,8 @@ use serde::de::DeserializeOwned;
 pub fn gather<T: Serialize + DeserializeOwned>(job: &Job, mine: &T) -> Result<Vec<T>> {
     let failed = |error| Error::input(format!("cannot share a file's description: {error}"));
     let mine = serde_json::to_vec(mine).map_err(failed)?;
-    let mut ends = vec![0; job.ranks() + 1];
-    ends[job.rank() + 1..].fill(mine.len() as i64);
-    job.sum(&mut ends)?;
-    let place = |rank: usize| ends[rank] as usize..ends[rank + 1] as usize;
-    let mut all = vec![0; ends[job.ranks()] as usize];
-    all[place(job.rank())].copy_from_slice(&mine);
-    job.max(&mut all)?;
-    (0..job.ranks())
-        .map(|rank| serde_json::from_slice(&all[place(rank)]).map_err(failed))
+    (job.gather(&mine)?.iter())
+        .map(|own| serde_json::from_slice(own).map_err(failed))
         .collect()
 }
 

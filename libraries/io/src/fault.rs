@@ -27,16 +27,3 @@ pub fn system(path: &Path, error: io::Error) -> Error {
         _ => at(path, error),
     }
 }
-
-/// The first of `names`, quoted, for a message.
-pub fn listed(names: impl IntoIterator<Item = impl Display>) -> String {
-    const SHOWN: usize = 20;
-    let mut names = names.into_iter();
-    let shown: Vec<_> = (names.by_ref().take(SHOWN))
-        .map(|name| format!("'{name}'"))
-        .collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}

@@ -1,5 +1,6 @@
 //! The keys that a rank collects as it reads.
 
+use alchemist_formats::text::csv;
 use alchemist_sdk::{Array, Job, Keys, Result, Strings};
 
 use crate::share::Share;
@@ -27,23 +28,36 @@ impl Labels {
         }
     }
 
-    fn into_keys(self, share: &Share) -> Keys<'static> {
-        match self {
-            Self::Int(mut keys) => {
+    fn into_keys(self, share: Option<&Share>) -> Keys<'static> {
+        match (self, share.filter(|share| !share.is_in_order())) {
+            (Self::Int(keys), None) => Keys::Int(keys.into()),
+            (Self::Text(keys), None) => Keys::Text(keys),
+            (Self::Int(mut keys), Some(share)) => {
                 share.restore(|a, b| keys.swap(a, b));
                 Keys::Int(keys.into())
             }
-            Self::Text(keys) if share.is_in_order() => Keys::Text(keys),
-            Self::Text(keys) => Keys::Text(share.places().map(|place| keys.get(place)).collect()),
+            (Self::Text(keys), Some(share)) => {
+                Keys::Text(share.places().map(|place| keys.get(place)).collect())
+            }
         }
     }
 }
 
-/// Collective. Outputs the `array` that holds `share`, with the named keys if there are any.
+impl From<csv::Keys> for Labels {
+    fn from(keys: csv::Keys) -> Self {
+        match keys {
+            csv::Keys::Integer(keys) => Self::Int(keys),
+            csv::Keys::Text(keys) => Self::Text(keys.iter().collect()),
+        }
+    }
+}
+
+/// Collective. Outputs `array`, with the named keys if there are any. Unless its rows are in the
+/// order of reading, it holds `share`.
 pub fn output<T>(
     job: &Job,
     array: &Array<T>,
-    share: &Share,
+    share: Option<&Share>,
     keys: Option<(&str, Labels)>,
 ) -> Result<()> {
     match keys {

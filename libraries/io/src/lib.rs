@@ -2,6 +2,8 @@
 
 mod crew;
 mod dense;
+mod destinations;
+mod detect;
 mod draft;
 mod exchange;
 mod fault;
@@ -16,11 +18,11 @@ mod pick;
 mod read;
 mod recycle;
 mod request;
+mod rows;
 mod share;
 mod sheet;
 mod sorter;
 mod target;
-mod targets;
 mod text;
 mod value;
 mod write;
@@ -29,4 +31,5 @@ alchemist_sdk::export!(
     alchemist_sdk::Library::new("Reads and writes files under the server's data folders.")
         .routine(read::routine())
         .routine(write::routine())
+        .diagnose(hdf::diagnose)
 );

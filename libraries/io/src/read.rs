@@ -1,10 +1,12 @@
 //! The routine `read`.
 
-use alchemist_sdk::{Job, Parameter, Result, Routine};
+use std::path::Path;
+
+use alchemist_sdk::{Error, Job, Parameter, Result, Routine};
 
 use crate::format::Format;
 use crate::request::Request;
-use crate::{hdf, npy, parquet, text};
+use crate::{detect, exchange, find, hdf, npy, parquet, text};
 
 pub fn routine() -> Routine {
     let help = "Reads files, each rank its own share, and stacks their rows. Gives `array`, or for \
@@ -41,7 +43,7 @@ pub fn routine() -> Routine {
 }
 
 fn run(job: &Job) -> Result<()> {
-    let request = Request::new(job)?;
+    let request = request(job)?;
     job.note(request.format.name(), 0.0);
     match request.format {
         Format::Hdf5 | Format::Netcdf => hdf::read(job, &request),
@@ -51,4 +53,22 @@ fn run(job: &Job) -> Result<()> {
         Format::Mtx => text::mtx::read(job, &request),
         Format::Libsvm => text::libsvm::read(job, &request),
     }
+}
+
+/// Collective.
+fn request(job: &Job) -> Result<Request<'_>> {
+    let paths: Vec<&Path> = job.list("path")?;
+    if paths.is_empty() {
+        return Err(Error::input(
+            "path is an empty list; name at least one file",
+        ));
+    }
+    let named = job.argument::<Option<&str>>("format")?;
+    let named = named.map(Format::parse).transpose()?;
+    let files = find::files(job, &paths)?;
+    let format = match named {
+        Some(format) => format,
+        None => exchange::from_first(job, || detect::format(job, &files))?,
+    };
+    Request::new(job, paths, files, format)
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use alchemist_sdk::{Argument, Error, Job, Result};
 
+use crate::fault;
 use crate::format::Format;
 use crate::pick::Pick;
-use crate::{exchange, fault, find};
 
 pub enum Columns {
     Names(Vec<String>),
@@ -37,23 +37,12 @@ pub struct Request<'j> {
 }
 
 impl<'j> Request<'j> {
-    /// Collective.
-    pub fn new(job: &'j Job) -> Result<Self> {
-        let paths: Vec<&Path> = job.list("path")?;
-        if paths.is_empty() {
-            return Err(Error::input(
-                "path is an empty list; name at least one file",
-            ));
-        }
-        let format = job
-            .argument::<Option<&str>>("format")?
-            .map(Format::parse)
-            .transpose()?;
-        let files = find::files(job, &paths)?;
-        let format = match format {
-            Some(format) => format,
-            None => exchange::from_first(job, || Format::of_files(job, &files))?,
-        };
+    pub fn new(
+        job: &'j Job,
+        paths: Vec<&'j Path>,
+        files: Vec<PathBuf>,
+        format: Format,
+    ) -> Result<Self> {
         let options = Options {
             job,
             format,

@@ -16,11 +16,6 @@ const BATCH: usize = 1 << 17;
 const LEAST_PANEL_BYTES: usize = 128 << 10;
 const MOST_PANEL_BYTES: usize = 4 << 20;
 
-/// Entries and rows in a sparse panel, which then takes a few MiB, or what a small budget allows.
-pub fn panel_entries(job: &Job) -> usize {
-    (job.panel_bytes() / 16).clamp(1, 1 << 18)
-}
-
 pub struct Sorter<'j, T> {
     job: &'j Job,
     shape: [usize; 2],
@@ -51,7 +46,7 @@ impl<'j, T: Element> Sorter<'j, T> {
         let each = expected.saturating_add(shape[0]) / job.ranks();
         let range = shape[0].div_ceil(job.ranks()).max(1);
         let mut count =
-            [(each / BATCH.min(panel_entries(job))).clamp(1, MOST_BINS.min(range)) as i64];
+            [(each / BATCH.min(job.panel_weight())).clamp(1, MOST_BINS.min(range)) as i64];
         job.max(&mut count)?;
         let count = count[0] as usize;
         let stripe = range.div_ceil(count);
@@ -165,7 +160,7 @@ fn append<T: Element>(
     rows: Csr<T>,
     count: usize,
 ) -> Result<()> {
-    let (mut starts, most) = (&rows.starts[..=count], panel_entries(job));
+    let (mut starts, most) = (&rows.starts[..=count], job.panel_weight());
     while starts.len() > 1 {
         let candidates = &starts[..(starts.len() - 1).min(most)];
         let count = candidates.partition_point(|start| start - starts[0] < most);

@@ -1,8 +1,9 @@
 //! Joins arrays along an axis that they have.
 
-use alchemist_sdk::{Array, Element, Error, Job, Layout, Parameter, Part, Result, Routine};
+use alchemist_sdk::{
+    Array, Element, Error, Job, Layout, NewRows, Parameter, Part, Result, Routine,
+};
 
-use super::compressed::Builder;
 use super::{arguments, flat, paired, place};
 use crate::kernel::by_dtype;
 
@@ -177,22 +178,25 @@ fn weave_sparse<'j, T: Element>(
     rows: &Part<'j, u8>,
     shape: &[usize],
 ) -> Result<Array<'j, T>> {
-    let mut joined = Builder::new(rows.job(), arguments::size(&shape[1..])?)?;
+    let (job, mut new) = (rows.job(), NewRows::default());
+    let mut joined = job.sparse_appender_of(arguments::size(&shape[1..])?)?;
     let (mut row, end) = (0, rows.info().local_rows);
     while row < end {
-        rows.job().check_cancelled()?;
+        job.check_cancelled()?;
         let panels = strips.iter().map(|strip| strip.array.sparse_panel(row));
         let panels = panels.collect::<Result<Vec<_>>>()?;
         let count = (panels.iter()).fold(end - row, |count, panel| count.min(panel.view().rows()));
         for i in 0..count {
             for (&Strip { offset, width, .. }, panel) in strips.iter().zip(&panels) {
                 for (column, value) in panel.view().row(i) {
-                    joined.push(column / width * line + offset + column % width, value);
+                    new.entry(column / width * line + offset + column % width, value);
                 }
             }
-            joined.end_row()?;
+            new.end_row();
+            new.flush_at(job.panel_weight(), &mut joined)?;
         }
         row += count;
     }
-    joined.finish(rows, shape)
+    new.flush_at(0, &mut joined)?;
+    joined.finish_as(rows)?.reshape(shape)
 }

@@ -5,7 +5,6 @@
 //! is all that lies at one index along it. No cell crosses a row.
 
 mod arguments;
-mod compressed;
 mod flat;
 mod index;
 mod join;

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use alchemist_dense::sparse::each_run;
 use alchemist_sdk::{Array, Element, Job, Layout, Part, Result};
 
 /// Collective. Even shares of `rows` rows, in rank order and with no keys. If the order of `a`'s
@@ -78,16 +79,14 @@ pub struct Run {
 
 /// All of this rank's rows, ascending.
 pub fn runs<T>(a: &Part<T>) -> Result<Vec<Run>> {
-    let (mut runs, mut local_row) = (Vec::new(), 0);
-    while local_row < a.info().local_rows {
-        let positions = a.positions(local_row)?;
-        let count = positions.len();
+    let mut runs = Vec::new();
+    each_run(a, 0..a.info().local_rows, |rows, first| {
         runs.push(Run {
-            local_row,
-            positions,
+            local_row: rows.start,
+            positions: first..first + rows.len(),
         });
-        local_row += count;
-    }
+        Ok(())
+    })?;
     Ok(runs)
 }
 

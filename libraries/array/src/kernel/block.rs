@@ -6,6 +6,8 @@ use std::slice;
 
 use alchemist_sdk::{Dtype, Element};
 
+use super::number::{Number, by_dtype};
+
 /// A `&[T]`.
 #[derive(Clone, Copy)]
 pub struct Block<'a> {
@@ -71,6 +73,11 @@ impl<'a> Block<'a> {
         assert!(self.dtype == T::DTYPE);
         // SAFETY: the block was made of such a slice.
         unsafe { slice::from_raw_parts(self.data.cast(), self.len) }
+    }
+
+    /// Whether it is all zeros, of either sign.
+    pub fn is_zero(self) -> bool {
+        by_dtype!(self.dtype, T => !self.values::<T>().iter().any(|value| value.is_true()))
     }
 
     /// The first element, as an operand that stands for every element of the result.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use alchemist_sdk::{Dtype, Result};
+use alchemist_sdk::Dtype;
 
 use super::schedule::Root;
 use super::scope::{Scope, Scopes};
@@ -72,7 +72,7 @@ struct Compiler<'a> {
 
 impl Code {
     /// The roots have one space. Steps whose values are known are loaded.
-    pub fn compile(graph: &Graph, roots: &[Root], is_known: &dyn Fn(Id) -> bool) -> Result<Self> {
+    pub fn compile(graph: &Graph, roots: &[Root], is_known: &dyn Fn(Id) -> bool) -> Self {
         let code = Self {
             instructions: Vec::new(),
             scopes: Vec::new(),
@@ -88,11 +88,11 @@ impl Code {
             scopes: Scopes::default(),
             values: HashMap::new(),
         };
-        roots.iter().try_for_each(|&root| compiler.root(root))?;
+        roots.iter().for_each(|&root| compiler.root(root));
         let mut code = compiler.code;
         code.scopes = compiler.scopes.into_list();
         code.assign_registers();
-        Ok(code)
+        code
     }
 
     pub fn space(&self) -> &[usize] {
@@ -111,10 +111,10 @@ impl Code {
 }
 
 impl Compiler<'_> {
-    fn root(&mut self, root: Root) -> Result<()> {
+    fn root(&mut self, root: Root) {
         let domain = root.domain(self.graph);
         let scope = self.scopes.number(Scope::root(&self.graph[domain].shape));
-        let value = self.value(domain, scope)?;
+        let value = self.value(domain, scope);
         let code = &mut self.code;
         let action = match root {
             Root::Store(id) => {
@@ -130,11 +130,10 @@ impl Compiler<'_> {
             }
         };
         self.push(action, vec![value], scope, domain);
-        Ok(())
     }
 
     /// The deepest operand goes first, which keeps few registers in use.
-    fn value(&mut self, id: Id, scope: usize) -> Result<usize> {
+    fn value(&mut self, id: Id, scope: usize) -> usize {
         let mut pending = vec![((id, scope), None)];
         while let Some((key @ (id, scope), operands)) = pending.pop() {
             if self.values.contains_key(&key) {
@@ -150,13 +149,13 @@ impl Compiler<'_> {
                 pending.extend(operands.into_iter().map(|key| (key, None)));
                 continue;
             };
-            let value = self.emit(id, scope, &operands)?;
+            let value = self.emit(id, scope, &operands);
             self.values.insert(key, value);
         }
-        Ok(self.values[&(id, scope)])
+        self.values[&(id, scope)]
     }
 
-    fn emit(&mut self, id: Id, scope: usize, operands: &[(Id, usize)]) -> Result<usize> {
+    fn emit(&mut self, id: Id, scope: usize, operands: &[(Id, usize)]) -> usize {
         let (graph, step) = (self.graph, &self.graph[id]);
         let of: Vec<usize> = operands.iter().map(|key| self.values[key]).collect();
         let action = match &step.op {
@@ -167,13 +166,13 @@ impl Compiler<'_> {
             Op::Input(_) => unreachable!("inputs are known"),
             &Op::Constant(word) => Action::Constant(word),
             Op::Position => Action::Position,
-            Op::Random(draw) => Action::Random(draw.generator(step.dtype)?),
+            &Op::Random(random) => Action::Random(random),
             Op::Map(_) => Action::Map(graph.kernel(id)),
-            Op::Reshape => return Ok(of[0]),
-            Op::View(_) if graph[step.of[0]].size() == 1 => return Ok(of[0]),
-            Op::View(view) if self.keeps_order(view, scope) => return Ok(of[0]),
+            Op::Reshape => return of[0],
+            Op::View(_) if graph[step.of[0]].size() == 1 => return of[0],
+            Op::View(view) if self.keeps_order(view, scope) => return of[0],
             Op::View(view) => Action::Arrange(view.axes.iter().map(|a| a.map(|a| a.0)).collect()),
-            Op::Update(_) if of.len() == 1 => return Ok(of[0]),
+            Op::Update(_) if of.len() == 1 => return of[0],
             Op::Update(view) => Action::Update(view.clone()),
             Op::Reduce(_) => {
                 let (reducer, axes) = graph.reducer(id);
@@ -183,7 +182,7 @@ impl Compiler<'_> {
         let given = operands.iter().map(|&(_, scope)| scope).next_back();
         let value = self.push(action, of, scope, id);
         self.code.instructions[value].inner = given.unwrap_or(scope);
-        Ok(value)
+        value
     }
 
     /// Whether a view's window has its operand's elements, in their order.

@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 use alchemist_sdk::Dtype;
 
-use crate::kernel::{Distribution, Kernel, Random, Reducer};
+use crate::kernel::{Kernel, Random, Reducer};
 use origin::{Origin, Sent};
 pub use parse::parse;
 pub use slice::Slice;
@@ -31,7 +31,7 @@ pub enum Op {
     /// One element, at the start of a word.
     Constant(i64),
     Position,
-    Random(Draw),
+    Random(Random),
     /// The element-wise function of this name. Its operands have the step's shape.
     Map(Rc<str>),
     View(View),
@@ -39,25 +39,6 @@ pub enum Op {
     /// The first operand, with this view of it replaced by the second, which has the view's shape.
     Update(View),
     Reduce(Reduction),
-}
-
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub struct Draw {
-    pub normal: bool,
-    /// The least and the greatest, if it draws integers.
-    pub bounds: Option<[i64; 2]>,
-    pub key: [u64; 2],
-}
-
-impl Draw {
-    pub fn generator(self, dtype: Dtype) -> alchemist_sdk::Result<Random> {
-        let distribution = match self.bounds {
-            Some([low, high]) => Distribution::Integers { low, high },
-            None if self.normal => Distribution::Normal,
-            None => Distribution::Uniform,
-        };
-        Random::new(distribution, self.key, dtype)
-    }
 }
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]

@@ -1,12 +1,36 @@
 //! Reads a program's JSON, and checks every step.
+//!
+//! Released clients send this format, so it may only grow. A program has `steps`, and the numbers
+//! of those that are its `outputs`. A step has its `op`, the earlier steps that it is `of`, its
+//! `shape` and `dtype`, and:
+//!
+//! | `op` | Operands | Fields |
+//! |---|---|---|
+//! | `input` | | `array`, its number among the arguments; `from_spark` |
+//! | `constant` | | `value`, as text |
+//! | `position` | | |
+//! | `random` | | `kind`, `key`, and for integers `low` and `high` |
+//! | `view` | 1 | `start` and `axes`, as in [`View`] |
+//! | `reshape` | 1 | |
+//! | `update` | base, value | `start`, `axes`, and the view's shape as `region` |
+//! | `reduce` | 1 | `kind`, `axes`, `skip_nan`, `correction` |
+//! | `cast`, `where`, or a ufunc's name | 1 to 3 | |
 
 use alchemist_sdk::{Array, Dtype, Element, Error, Result};
 use serde::Deserialize;
 
-use super::{Draw, Graph, Id, MOST_AXES, Op, Reduction, Sent, View, size};
-use crate::kernel::BlockMut;
+use super::{Graph, Id, MOST_AXES, Op, Reduction, Sent, View, size};
+use crate::kernel::{BlockMut, Distribution, Random};
+
+/// Ends the error for whatever a later version may know.
+const UPGRADE: &str = concat!(
+    "if the client is newer than this server (",
+    env!("CARGO_PKG_VERSION"),
+    "), upgrade the server"
+);
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Program {
     steps: Vec<Given>,
     outputs: Vec<usize>,
@@ -67,10 +91,16 @@ fn field<T>(value: Option<T>, name: &str) -> Checked<T> {
     value.ok_or_else(|| format!("it has no valid '{name}'").into())
 }
 
+fn unknown(what: String) -> Fault {
+    format!("there is no {what}; {UPGRADE}").into()
+}
+
 /// The graph, and its outputs.
 pub fn parse(text: &str, arrays: &[Array]) -> Result<(Graph, Vec<Id>)> {
-    let program: Program = serde_json::from_str(text)
-        .map_err(|error| Error::input(format!("the program is malformed: {error}")))?;
+    let program: Program = serde_json::from_str(text).map_err(|error| match error.is_data() {
+        true => Error::input(format!("the program is not understood: {error}; {UPGRADE}")),
+        false => Error::input(format!("the program is malformed: {error}")),
+    })?;
     let (mut graph, mut ids) = (Graph::default(), Vec::new());
     for (number, step) in program.steps.iter().enumerate() {
         let id = add(&mut graph, step, &ids, arrays).map_err(|fault| match fault {
@@ -91,9 +121,13 @@ pub fn parse(text: &str, arrays: &[Array]) -> Result<(Graph, Vec<Id>)> {
 }
 
 fn add(graph: &mut Graph, given: &Given, earlier: &[Id], arrays: &[Array]) -> Checked<Id> {
-    let dtypes = [Dtype::Float64, Dtype::Float32, Dtype::Int64, Dtype::Bool];
-    let names = ["float64", "float32", "int64", "bool"];
-    let dtype = dtypes[field(names.iter().position(|&name| name == given.dtype), "dtype")?];
+    let dtype = match given.dtype.as_str() {
+        "float64" => Dtype::Float64,
+        "float32" => Dtype::Float32,
+        "int64" => Dtype::Int64,
+        "bool" => Dtype::Bool,
+        other => return Err(unknown(format!("dtype '{other}'"))),
+    };
     let of = given.of.iter().map(|&number| earlier.get(number).copied());
     let of: Vec<Id> = (of.collect::<Option<_>>()).ok_or("its operands must be earlier steps")?;
     let shape = &given.shape[..];
@@ -105,11 +139,7 @@ fn add(graph: &mut Graph, given: &Given, earlier: &[Id], arrays: &[Array]) -> Ch
             graph.generator(Op::Constant(field(word, "value")?), shape, dtype)
         }
         ("position", []) => graph.generator(Op::Position, shape, Dtype::Int64),
-        ("random", []) => {
-            let draw = draw(given)?;
-            draw.generator(dtype).map_err(Fault::Failed)?;
-            graph.generator(Op::Random(draw), shape, dtype)
-        }
+        ("random", []) => graph.generator(Op::Random(random(given, dtype)?), shape, dtype),
         ("view", &[source]) => graph.view(source, view(given, &graph[source].shape, shape)?, shape),
         ("reshape", &[source]) => {
             require(graph[source].size() == size(shape), "the sizes differ")?;
@@ -171,22 +201,17 @@ fn constant(text: &str, dtype: Dtype) -> Option<i64> {
     }
 }
 
-fn draw(given: &Given) -> Checked<Draw> {
-    let (normal, bounds) = match given.kind.as_deref() {
-        Some("uniform") => (false, None),
-        Some("normal") => (true, None),
-        Some("integers") => {
-            let bounds = [field(given.low, "low")?, field(given.high, "high")?];
-            (false, Some(bounds))
-        }
-        _ => field(None, "kind")?,
+fn random(given: &Given, dtype: Dtype) -> Checked<Random> {
+    let distribution = match field(given.kind.as_deref(), "kind")? {
+        "uniform" => Distribution::Uniform,
+        "normal" => Distribution::Normal,
+        "integers" => Distribution::Integers {
+            low: field(given.low, "low")?,
+            high: field(given.high, "high")?,
+        },
+        other => return Err(unknown(format!("distribution '{other}'"))),
     };
-    let key = field(given.key, "key")?;
-    Ok(Draw {
-        normal,
-        bounds,
-        key,
-    })
+    Random::new(distribution, field(given.key, "key")?, dtype).map_err(Fault::Failed)
 }
 
 fn view(given: &Given, source: &[usize], shape: &[usize]) -> Checked<View> {
@@ -227,14 +252,20 @@ fn reduce(graph: &mut Graph, given: &Given, source: Id) -> Checked<Id> {
         correction: given.correction.unwrap_or(0.0).to_bits(),
         ..Reduction::of_kind(field(given.kind.as_deref(), "kind")?)
     };
-    let is_known = reduction.find(graph[source].dtype).is_some();
-    require(is_known, "there is no such reduction of its operand's type")?;
+    let dtype = graph[source].dtype;
+    if reduction.find(dtype).is_none() {
+        return Err(unknown(format!(
+            "reduction '{}' of {dtype}",
+            reduction.kind
+        )));
+    }
     (graph.reduce(source, reduction, &axes)).map_err(Fault::Failed)
 }
 
 fn map(graph: &mut Graph, name: &str, of: &[Id], shape: &[usize], dtype: Dtype) -> Checked<Id> {
     let kernel = (graph.find_kernel(name, of, dtype)).filter(|kernel| kernel.arity() == of.len());
-    let kernel = kernel.ok_or("there is no such step for that number and type of operands")?;
+    let kernel =
+        kernel.ok_or_else(|| unknown("such step for that number and type of operands".into()))?;
     let mut types = of.iter().map(|&id| graph[id].dtype);
     if name == "where" {
         let is_bool = types.next() == Some(Dtype::Bool);

@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::rc::Rc;
 
+use alchemist_dense::sparse::each_run;
 use alchemist_sdk::{Array, Dtype, Job, Layout, Result};
 
 use super::keys;
@@ -49,13 +50,11 @@ impl<'j> Frame<'j> {
     /// Collective.
     pub fn of(handle: Rc<Array<'j>>) -> Result<Self> {
         let (info, mut runs, mut firsts) = (handle.info(), Vec::new(), Vec::new());
-        let mut row = 0;
-        while row < info.local_rows {
-            let run = handle.positions(row)?;
-            firsts.push(row);
-            row += run.len();
-            runs.push(run);
-        }
+        each_run(&handle, 0..info.local_rows, |rows, position| {
+            firsts.push(rows.start);
+            runs.push(position..position + rows.len());
+            Ok(())
+        })?;
         let is_full = info.stored_rows == info.rows;
         let ends = runs.iter().flat_map(|run| [run.start, run.end]);
         let told: Vec<i64> = match is_full {

@@ -162,7 +162,7 @@ impl<'j> Engine<'j> {
         spent: &[Id],
         progress: Range<f64>,
     ) -> Result<()> {
-        let code = &Code::compile(graph, roots, &|id| self.values.contains_key(&id))?;
+        let code = &Code::compile(graph, roots, &|id| self.values.contains_key(&id));
         let sources = code
             .loads
             .iter()

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use alchemist_sdk::{Dtype, Result};
+use alchemist_sdk::Result;
 
 use super::Engine;
 use super::batch::Batches;
@@ -18,16 +18,6 @@ use crate::program::{Id, Op, size};
 
 /// An array is overwritten if the blocks that wait take this many bytes, or a sixteenth of it.
 const MOST_WAITING: usize = 8 << 20;
-
-/// Whether a block is all zeros, of either sign.
-pub fn is_zero(block: Block) -> bool {
-    match block.dtype() {
-        Dtype::Float64 => block.values::<f64>().iter().all(|&value| value == 0.0),
-        Dtype::Float32 => block.values::<f32>().iter().all(|&value| value == 0.0),
-        Dtype::Int64 => block.values::<i64>().iter().all(|&value| value == 0),
-        _ => block.values::<u8>().iter().all(|&value| value == 0),
-    }
-}
 
 impl<'j> Engine<'j> {
     /// Collective. It may overwrite the `spent` values.
@@ -120,7 +110,7 @@ fn stays_zero<'j>(sweep: &Sweep<'_, 'j>, gaps: &Gaps) -> Result<bool> {
     let batches = sweep.batches(vec![gaps.sample(&whole(code.space()))])?;
 
     sweep.run(&batches, &mut [Target::Row(&mut row)], &[])?;
-    (sweep.job).all(is_zero(Block::in_words(&row, step.dtype, row.len())))
+    (sweep.job).all(Block::in_words(&row, step.dtype, row.len()).is_zero())
 }
 
 /// The only area that needs a visit, if the pass is an update of the value that it overwrites.

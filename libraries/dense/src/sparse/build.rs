@@ -1,60 +1,13 @@
 //! Makes a sparse matrix row by row, with its rows where those of another array lie.
 
-use alchemist_sdk::{Array, Csr, Indices, Job, Layout, Part, Real, Result, SparseAppender};
+use alchemist_sdk::{Array, Csr, Job, Layout, NewRows, Part, Real, Result};
 
 use super::walk::{each_run, walk, walk_range};
 use crate::budget;
 
-/// The entries and rows of a new panel: a few megabytes.
-const PANEL_WEIGHT: usize = 1 << 18;
-
-/// Some new rows.
-pub struct NewRows<T> {
-    starts: Vec<usize>,
-    columns: Vec<u64>,
-    values: Vec<T>,
-}
-
-impl<T> Default for NewRows<T> {
-    fn default() -> Self {
-        Self {
-            starts: vec![0],
-            columns: Vec::new(),
-            values: Vec::new(),
-        }
-    }
-}
-
-impl<T: Real> NewRows<T> {
-    /// Adds a row, without its zeros. It is quickest if the columns ascend.
-    pub fn push(&mut self, row: impl IntoIterator<Item = (usize, T)>) {
-        for (column, value) in row.into_iter().filter(|(_, value)| !value.is_zero()) {
-            self.columns.push(column as u64);
-            self.values.push(value);
-        }
-        self.starts.push(self.values.len());
-    }
-
-    /// Moves the rows to `matrix`, as a panel, if they have so much `weight`.
-    pub fn flush_at(&mut self, weight: usize, matrix: &mut SparseAppender<T>) -> Result<()> {
-        if self.starts.len() == 1 || self.starts.len() + self.values.len() < weight {
-            return Ok(());
-        }
-        matrix.append(Csr {
-            starts: &self.starts,
-            indices: Indices::Wide(&self.columns),
-            values: &self.values,
-        })?;
-        self.starts.truncate(1);
-        self.columns.clear();
-        self.values.clear();
-        Ok(())
-    }
-}
-
 /// The weight at which new rows are to be flushed. It keeps them a small part of the free memory.
 pub(super) fn panel_weight(job: &Job) -> usize {
-    (budget::own_room::<f64>(job) / 16 / job.threads()).clamp(1 << 10, PANEL_WEIGHT)
+    (budget::own_room::<f64>(job) / 16 / job.threads()).clamp(1 << 10, 1 << 18)
 }
 
 /// Collective. A matrix of `a`'s shape and keys. `make` gets each row of `a`, and the row in its

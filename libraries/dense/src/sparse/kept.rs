@@ -3,9 +3,9 @@
 
 use std::rc::Rc;
 
-use alchemist_sdk::{Array, ArrayMut, Buffer, Job, Layout, Part, Real, Result};
+use alchemist_sdk::{Array, ArrayMut, Buffer, Job, Layout, NewRows, Part, Real, Result};
 
-use super::build::{NewRows, map_rows_to, panel_weight};
+use super::build::{map_rows_to, panel_weight};
 use super::{Thin, each_entry, each_run};
 
 /// A side shorter than this costs nothing worth saving.

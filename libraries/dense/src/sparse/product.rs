@@ -3,9 +3,9 @@
 //! 2 flops for each pair of entries that meet. Every rank receives all of B: at once if that takes
 //! a small part of its memory, and else in slabs, whose products are added.
 
-use alchemist_sdk::{Array, Csr, Part, Real, Result};
+use alchemist_sdk::{Array, Csr, NewRows, Part, Real, Result};
 
-use super::build::{NewRows, add, panel_weight};
+use super::build::{add, panel_weight};
 use super::slab::{MOST_BYTES, Slab, SlabView};
 use super::sums::WORK_FOR_A_THREAD;
 use super::walk::walk;

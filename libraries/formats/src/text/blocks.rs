@@ -2,13 +2,10 @@
 
 use std::ops::Range;
 
-use crate::text::csv::Dialect;
+use crate::text::dialect::Dialect;
 use crate::text::error::{Error, Result};
 use crate::text::lines::{line_end, past};
 use crate::text::stream::{Stream, Text};
-
-/// Bytes in a block: few enough that it and its values stay in a core's cache.
-pub(crate) const BLOCK: usize = 256 << 10;
 
 /// Bytes read beyond a block's target, in which its last record most likely ends.
 const SLACK: usize = 16 << 10;
@@ -39,7 +36,7 @@ pub trait Records: Send + Sync {
 /// Whole records.
 pub struct Block {
     /// Where they begin in the file's text.
-    pub offset: u64,
+    pub(crate) offset: u64,
     /// They are UTF-8 or Windows-1252.
     pub text: Vec<u8>,
 }

@@ -18,9 +18,9 @@ pub struct Error {
     /// Counted from 1, as an editor does. A parser counts from the start of its block.
     pub line: Option<u64>,
     /// Counted from 0.
-    pub column: Option<usize>,
+    pub(crate) column: Option<usize>,
     /// The cause, and the fix if there is one.
-    pub message: String,
+    pub(crate) message: String,
 }
 
 impl Error {

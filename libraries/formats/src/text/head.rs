@@ -1,7 +1,7 @@
 //! The top of a file, from which a format learns how the rest is written.
 
 use crate::text::blocks::{Body, LONGEST_RECORD};
-use crate::text::csv::Dialect;
+use crate::text::dialect::Dialect;
 use crate::text::encoding::Charset;
 use crate::text::error::{Error, Result};
 use crate::text::lines::{count_lines, data_lines, lines, past};

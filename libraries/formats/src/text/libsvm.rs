@@ -47,18 +47,6 @@ impl Default for Rows {
     }
 }
 
-impl Rows {
-    /// Adds the rows of `other` below these.
-    pub fn extend(&mut self, other: &Self) {
-        let offset = self.values.len();
-        self.labels.extend(&other.labels);
-        self.starts
-            .extend(other.starts[1..].iter().map(|start| offset + start));
-        self.indices.extend(&other.indices);
-        self.values.extend(&other.values);
-    }
-}
-
 impl Records for Samples {
     fn body(&self) -> &Body {
         &self.body

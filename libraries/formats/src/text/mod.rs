@@ -4,13 +4,11 @@
 //! format reads its [`Head`], to learn how the file is written and where its [`Body`] begins. The
 //! body comes in [`Blocks`] of whole records, which can be parsed in any order, on any thread.
 
-#![warn(missing_docs)]
-#![forbid(unsafe_code)]
-
 mod blocks;
 #[doc(hidden)]
 pub mod check;
 pub mod csv;
+mod dialect;
 mod encoding;
 mod error;
 mod head;
@@ -29,5 +27,5 @@ pub use error::{Error, Guess, Result, Stop};
 pub use head::Head;
 pub use number::{Kind, Value};
 pub use options::Options;
-pub use print::Print;
-pub use stream::{Source, Text, gzipped};
+pub use print::{Print, gzipped};
+pub use stream::{Source, Text};

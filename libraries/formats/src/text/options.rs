@@ -1,6 +1,6 @@
 //! What the user says about a file. Whatever is left out is found from the file.
 
-use crate::text::csv::Delimiter;
+use crate::text::dialect::Delimiter;
 use crate::text::encoding;
 use crate::text::error::{Error, Result, excerpt};
 

@@ -1,5 +1,10 @@
 //! Prints values so that every common reader gets the same ones back.
 
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::GzEncoder;
+
 use crate::text::number::Kind;
 
 /// A type that can be written as text.
@@ -48,4 +53,15 @@ impl Print for u8 {
     fn print(self, text: &mut Vec<u8>) {
         text.push(if self == 0 { b'0' } else { b'1' });
     }
+}
+
+/// `text` as a gzip member. Members that follow each other are one valid file.
+pub fn gzipped(text: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    // Digits hardly repeat, so a longer search for matches gains little.
+    let mut encoder = GzEncoder::new(text, Compression::new(2));
+    encoder
+        .read_to_end(&mut packed)
+        .expect("memory can always be read");
+    packed
 }

@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::Compression;
-use flate2::read::{GzEncoder, MultiGzDecoder};
+use flate2::read::MultiGzDecoder;
 
-use crate::text::blocks::BLOCK;
 use crate::text::encoding::{self, Charset};
 use crate::text::error::{Error, Result};
 use crate::text::options::Options;
 
+/// Bytes in a block: few enough that it and its values stay in a core's cache.
+const BLOCK: usize = 256 << 10;
 const GZIP: &[u8] = b"\x1f\x8b";
 
 /// Bytes that are enough to tell an encoding.
@@ -188,17 +188,6 @@ impl Read for Cursor<'_> {
         self.position.set(position + count);
         Ok(count as usize)
     }
-}
-
-/// `text` as a gzip member. Members that follow each other are one valid file.
-pub fn gzipped(text: &[u8]) -> Vec<u8> {
-    let mut packed = Vec::new();
-    // Digits hardly repeat, so a longer search for matches gains little.
-    let mut encoder = GzEncoder::new(text, Compression::new(2));
-    encoder
-        .read_to_end(&mut packed)
-        .expect("memory can always be read");
-    packed
 }
 
 fn unreadable(gzip: bool, error: &io::Error) -> Error {

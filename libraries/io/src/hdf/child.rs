@@ -7,18 +7,22 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
-use std::ptr;
 use std::time::Duration;
+use std::{env, ptr};
 
 use alchemist_sdk::{Access, Error, Job, Result};
 use serde::de::DeserializeOwned;
 
-use super::message::{Reply, Request};
+use super::message::{OTHER_VERSION, Reply, Request, VERSION};
 use crate::{crew, fault};
 
 const PROGRAM: &str = "alchemist-hdf";
+/// From its folder. A wheel carries HDF5's filters, which the library seeks where it was built.
+const FILTERS: &str = "../lib/alchemist/native/filters";
 /// For the libraries themselves, and for the copies of a chunk on its way out.
 const SPARE_BYTES: u64 = 1 << 30;
+/// The exit status of a program whose libraries the loader does not find.
+const UNLOADABLE: i32 = 127;
 const POLL: Duration = Duration::from_millis(50);
 
 /// Who decides for a child.
@@ -58,14 +62,16 @@ pub struct Child {
 }
 
 impl Child {
+    /// The program lies beside the server's, both in an installation and in a Cargo build.
     pub fn start(access: Access) -> Result<Self> {
-        let program = std::env::current_exe()
+        let program = env::current_exe()
             .unwrap_or_default()
             .with_file_name(PROGRAM);
         Self::spawn(&program, access).map_err(|error| {
             let program = program.display();
             Error::library(format!(
-                "HDF5 and NetCDF need {program}, which cannot start: {error}"
+                "HDF5 and NetCDF need {program}, which cannot start: {error}; install Alchemist \
+                 again, or put the {PROGRAM} of the same build there"
             ))
         })
     }
@@ -82,6 +88,7 @@ impl Child {
         ours.set_read_timeout(Some(POLL))?;
         let mut command = Command::new(program);
         command
+            .arg(VERSION)
             .stdin(OwnedFd::from(theirs))
             .stdout(shared.try_clone()?);
         // HDF5 must seek the files that a file names beside it, where they are checked.
@@ -89,6 +96,15 @@ impl Child {
             .env("HDF5_EXTFILE_PREFIX", "${ORIGIN}")
             .env_remove("HDF5_EXT_PREFIX")
             .env_remove("HDF5_VDS_PREFIX");
+        let filters = program.with_file_name(FILTERS);
+        if filters.is_dir() {
+            let mut path = env::var_os("HDF5_PLUGIN_PATH").unwrap_or_default();
+            if !path.is_empty() {
+                path.push(":");
+            }
+            path.push(filters);
+            command.env("HDF5_PLUGIN_PATH", path);
+        }
         if access == Access::Write {
             // This rank has locked the draft already.
             command.env("HDF5_USE_FILE_LOCKING", "FALSE");
@@ -151,9 +167,14 @@ impl Child {
         _ = self.process.kill();
         let status = self.process.wait().unwrap_or_default();
         match (status.code(), status.signal()) {
-            (Some(127), _) => {
-                Error::library(format!("{PROGRAM} lacks a library; see the server's log"))
-            }
+            (Some(UNLOADABLE), _) => Error::library(format!(
+                "{PROGRAM} cannot load a shared library, which the server's log names; install \
+                 HDF5 and netCDF, or add their folder to the server's LD_LIBRARY_PATH"
+            )),
+            (Some(code), _) if code == i32::from(OTHER_VERSION) => Error::library(format!(
+                "{PROGRAM} is not of this server's version, {VERSION}; restart the server if \
+                 Alchemist was upgraded, or else install it again"
+            )),
             (_, Some(libc::SIGPROF)) => {
                 fault::at(path, "the file is damaged: its library spins on it")
             }

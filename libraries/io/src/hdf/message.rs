@@ -6,6 +6,11 @@ use std::path::PathBuf;
 use alchemist_formats::binary::Scalar;
 use serde::{Deserialize, Serialize};
 
+/// The child's one argument. An upgrade may replace the program under a running server.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Its exit status if it is given anything else.
+pub const OTHER_VERSION: u8 = 2;
+
 /// An array in a file.
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub struct Address {
@@ -21,6 +26,8 @@ pub struct Address {
 
 #[derive(Deserialize, Serialize)]
 pub enum Request {
+    /// Gives the three numbers of HDF5's version.
+    Version,
     /// Gives a bool: whether netCDF wrote this HDF5 file.
     IsNetcdf(PathBuf),
     /// Gives a [`Description`].

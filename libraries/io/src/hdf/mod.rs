@@ -4,9 +4,11 @@
 
 mod child;
 mod children;
+mod diagnose;
 mod message;
 mod read;
 mod write;
 
+pub use diagnose::diagnose;
 pub use read::{is_netcdf, read};
 pub use write::write;

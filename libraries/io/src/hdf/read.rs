@@ -59,7 +59,7 @@ pub fn read(job: &Job, request: &Request) -> Result<()> {
         let (array, share) = grid::read(job, request, &stack)?;
         if job.all(!stack.has_holes.load(Relaxed))? || as_float {
             let read = |(name, is_text)| Ok((name, stack.keys(job, &share, is_text)?));
-            return labels::output(job, &array, &share, keys.map(read).transpose()?);
+            return labels::output(job, &array, Some(&share), keys.map(read).transpose()?);
         }
         as_float = true;
     }

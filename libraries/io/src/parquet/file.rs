@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
+use alchemist_formats::listed;
 use alchemist_sdk::Result;
 use parquet::column::page::PageReader;
 use parquet::errors::{ParquetError, Result as ParquetResult};
@@ -71,7 +72,7 @@ impl<'p> ParquetFile<'p> {
                 format!("two columns are named '{name}'"),
             )),
             None => {
-                let names = fault::listed(self.fields.iter().map(|field| &field.name));
+                let names = listed(self.fields.iter().map(|field| &field.name));
                 Err(fault::at(
                     self.path,
                     format!("it has no column '{name}'; it has {names}"),

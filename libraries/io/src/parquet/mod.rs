@@ -53,5 +53,5 @@ pub fn read(job: &Job, request: &Request) -> Result<()> {
             start..start + counts[job.rank()]
         })?;
     }
-    labels::output(job, &array, &share, keys::read(job, &plan, &share)?)
+    labels::output(job, &array, Some(&share), keys::read(job, &plan, &share)?)
 }

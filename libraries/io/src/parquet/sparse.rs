@@ -1,93 +1,16 @@
 //! Reading into a sparse array. Memory follows the entries, however wide the vectors are.
 
-use alchemist_sdk::{Array, Csr, Indices, Job, Result, SparseAppender};
+use alchemist_sdk::{Array, Job, NewRows, Result};
 
 use super::column::{Column, batches};
 use super::plan::Plan;
 use super::row::Row;
-use crate::pick::Run;
+use crate::destinations::Destinations;
 use crate::share::Share;
-use crate::sorter::{Sorter, panel_entries};
+use crate::sorter::Sorter;
 use crate::value::Value;
 
 const BATCH_ROWS: usize = 256;
-
-/// Where the values of one column go.
-enum Targets {
-    Run(Run),
-    /// Each source and target, sorted.
-    Pairs(Vec<(usize, usize)>),
-}
-
-impl Targets {
-    fn new(runs: &[Run]) -> Self {
-        if let [run] = *runs {
-            return Self::Run(run);
-        }
-        let pairs = |run: &Run| (run.source..).zip(run.target..).take(run.length);
-        let mut pairs: Vec<_> = runs.iter().flat_map(pairs).collect();
-        pairs.sort_unstable();
-        Self::Pairs(pairs)
-    }
-
-    fn each(&self, source: usize, mut see: impl FnMut(usize)) {
-        match self {
-            Self::Run(run) if (run.source..run.source + run.length).contains(&source) => {
-                see(run.target + source - run.source)
-            }
-            Self::Run(_) => {}
-            Self::Pairs(pairs) => {
-                let later = &pairs[pairs.partition_point(|pair| pair.0 < source)..];
-                later
-                    .iter()
-                    .take_while(|pair| pair.0 == source)
-                    .for_each(|pair| see(pair.1));
-            }
-        }
-    }
-}
-
-/// Rows that are not yet in the array.
-struct Waiting<T> {
-    starts: Vec<usize>,
-    indices: Vec<u64>,
-    values: Vec<T>,
-}
-
-impl<T: Value> Waiting<T> {
-    fn new() -> Self {
-        Self {
-            starts: vec![0],
-            indices: Vec::new(),
-            values: Vec::new(),
-        }
-    }
-
-    fn push(&mut self, row: impl Iterator<Item = (u64, T)>) {
-        for (index, value) in row {
-            self.indices.push(index);
-            self.values.push(value);
-        }
-        self.starts.push(self.values.len());
-    }
-
-    /// Appends them if they and their entries are over `least`.
-    fn flush(&mut self, array: &mut SparseAppender<T>, least: usize) -> Result<()> {
-        if self.starts.len() - 1 + self.values.len() <= least {
-            return Ok(());
-        }
-        let Self {
-            starts,
-            indices,
-            values,
-        } = &std::mem::replace(self, Self::new());
-        array.append(Csr {
-            starts,
-            indices: Indices::Wide(indices),
-            values,
-        })
-    }
-}
 
 /// Collective. `None` if there is a null, and `T` has no NaN.
 pub fn read_sparse<'j, T: Value>(
@@ -100,19 +23,19 @@ pub fn read_sparse<'j, T: Value>(
         .iter()
         .for_each(|piece| runs[piece.column].push(piece.run));
     let used: Vec<_> = (runs.iter().enumerate().filter(|(_, runs)| !runs.is_empty()))
-        .map(|(column, runs)| (column, Targets::new(runs)))
+        .map(|(column, runs)| (column, Destinations::of_runs(runs)))
         .collect();
-    let (mut array, mut waiting) = (job.sparse_appender::<T>()?, Waiting::new());
+    let (mut array, mut waiting) = (job.sparse_appender::<T>()?, NewRows::default());
     // Rows can be appended only in the order that was asked for.
     let shape = [share.total, plan.row_shape[0]];
     let sorter =
         (!job.all(share.is_in_order())?).then(|| Sorter::new(job, shape, plan.bytes() / 8));
     let (mut sorter, mut places) = (sorter.transpose()?, share.positions());
     let (mut last, mut done, mut has_nulls) = (None, 0, false);
-    let mut rows: Vec<Vec<(u64, T)>> = Vec::new();
+    let mut rows: Vec<Vec<(usize, T)>> = Vec::new();
     for band in share.bands(plan.blocks(usize::MAX)) {
         let file = plan.open(plan.groups[band.block].file, &mut last)?;
-        let open = |(column, _): &(usize, Targets)| plan.column(file, band.block, *column);
+        let open = |(column, _): &(usize, Destinations)| plan.column(file, band.block, *column);
         let mut columns: Vec<Column<T>> = used.iter().map(open).collect::<Result<_>>()?;
         for (positions, runs) in batches(&band.rows, BATCH_ROWS) {
             rows.resize(positions.len(), Vec::new());
@@ -128,7 +51,9 @@ pub fn read_sparse<'j, T: Value>(
                     let mut add = |source, value: Option<&T>| {
                         has_nulls |= value.is_none();
                         let value = value.copied().or(T::MISSING).unwrap_or_default();
-                        targets.each(source, |target| entries.push((target as u64, value)));
+                        targets
+                            .of(source)
+                            .for_each(|target| entries.push((target, value)));
                     };
                     match row {
                         Row::Null if width == 1 => add(0, None),
@@ -152,18 +77,22 @@ pub fn read_sparse<'j, T: Value>(
             for (row, position) in rows.iter_mut().zip(&mut places) {
                 match &mut sorter {
                     Some(sorter) => row.drain(..).try_for_each(|(column, value)| {
-                        sorter.push(share.start + position, column as usize, value)
+                        sorter.push(share.start + position, column, value)
                     })?,
-                    None => waiting.push(row.drain(..)),
+                    None => {
+                        row.drain(..)
+                            .for_each(|(column, value)| waiting.entry(column, value));
+                        waiting.end_row();
+                    }
                 }
             }
-            waiting.flush(&mut array, panel_entries(job))?;
+            waiting.flush_at(job.panel_weight(), &mut array)?;
             done += positions.len();
             job.progress(done as f64 / share.len() as f64);
             job.check_cancelled()?;
         }
     }
-    waiting.flush(&mut array, 0)?;
+    waiting.flush_at(0, &mut array)?;
     if !job.all(!has_nulls || T::MISSING.is_some())? {
         return Ok(None);
     }

@@ -2,16 +2,15 @@
 //! sizes, and so their places, and then into the file. Only a page at a time is in memory.
 
 use std::io::{self, Write};
-use std::ops::Range;
 
-use alchemist_sdk::{Array, Error, Job, Keys, Part, Result};
+use alchemist_sdk::{Array, Error, Job, Keys, Result};
 use parquet::basic::Type as Physical;
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 
 use super::encode::{Encoder, Stored};
 use super::footer::{self, Note, SIGNATURE, Sizes};
-use crate::dense::every_row;
+use crate::rows::{Stretch, every_row, stretches};
 use crate::target::Target;
 use crate::value::in_type;
 use crate::{exchange, fault};
@@ -72,8 +71,9 @@ fn write_as<T: Stored>(job: &Job, array: &Array, column: &str, target: &Target) 
         schema: &schema,
     };
 
-    let (mine, mut sizes) = (groups(&array, row_bytes)?, Vec::new());
-    for (position, rows) in &mine {
+    let mine = stretches(&array, GROUP_BYTES.div_ceil(row_bytes))?;
+    let mut sizes = Vec::new();
+    for Stretch { rows, position } in &mine {
         sizes.push(Sizes::of(
             *position,
             &*encoder.encode(rows, io::sink()).map_err(failed)?,
@@ -89,7 +89,7 @@ fn write_as<T: Stored>(job: &Job, array: &Array, column: &str, target: &Target) 
         *end += sizes.bytes() as u64;
         Some(*end)
     }));
-    for (position, rows) in &mine {
+    for Stretch { rows, position } in &mine {
         let offset = starts[all.partition_point(|sizes| sizes.position < *position)];
         encoder
             .encode(rows, Onwards { target, offset })
@@ -104,18 +104,6 @@ fn write_as<T: Stored>(job: &Job, array: &Array, column: &str, target: &Target) 
         )?;
     }
     Ok(())
-}
-
-/// This rank's row groups: the position of each in the array, and its local rows.
-fn groups<T>(array: &Part<T>, row_bytes: usize) -> Result<Vec<(usize, Range<usize>)>> {
-    let (mut groups, mut first) = (Vec::new(), 0);
-    while first < array.info().local_rows {
-        let positions = array.positions(first)?;
-        let rows = positions.len().min(GROUP_BYTES.div_ceil(row_bytes));
-        groups.push((positions.start, first..first + rows));
-        first += rows;
-    }
-    Ok(groups)
 }
 
 /// The target, from an offset on.

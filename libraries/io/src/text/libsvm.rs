@@ -4,16 +4,16 @@ use std::path::Path;
 
 use alchemist_formats::text::libsvm::{Numbering, Rows, Samples};
 use alchemist_formats::text::{Head, Options};
-use alchemist_sdk::{Array, Csr, Indices, Job, Result};
+use alchemist_sdk::{Array, Job, NewRows, Result};
 
 use super::collector::Collector;
 use super::reader::{Pass, Reader};
 use super::source::{self, Files};
 use super::span::Span;
 use super::walk::Parse;
+use crate::destinations::Destinations;
 use crate::request::Request;
-use crate::sorter::{Sorter, panel_entries};
-use crate::targets::Targets;
+use crate::sorter::Sorter;
 
 /// Collective.
 pub fn read(job: &Job, request: &Request) -> Result<()> {
@@ -50,35 +50,20 @@ type Attempt<'a> = Result<Option<(Array<'a, f64>, Array<'a, f64>)>>;
 fn whole<'a>(files: &Files<'a>, reader: &mut Reader<Samples>, numbering: Numbering) -> Attempt<'a> {
     let mut x = files.job.sparse_appender::<f64>()?;
     let mut y = Collector::new(files.job, &[], None)?;
-    let mut waiting = Rows::default();
-    let mut append = |rows: &mut Rows| {
-        let Rows {
-            starts,
-            indices,
-            values,
-            ..
-        } = &std::mem::take(rows);
-        match starts.len() {
-            1 => Ok(()),
-            _ => x.append(Csr {
-                starts,
-                indices: Indices::Wide(indices),
-                values,
-            }),
-        }
-    };
+    let mut waiting = NewRows::default();
     let read = pass(files, reader, numbering, |rows| {
         y.push(rows.labels.len(), &rows.labels)?;
-        waiting.extend(&rows);
-        match waiting.values.len() + waiting.labels.len() >= panel_entries(files.job) {
-            true => append(&mut waiting),
-            false => Ok(()),
+        for ends in rows.starts.windows(2) {
+            (ends[0]..ends[1])
+                .for_each(|i| waiting.entry(rows.indices[i] as usize, rows.values[i]));
+            waiting.end_row();
         }
+        waiting.flush_at(files.job.panel_weight(), &mut x)
     })?;
     let Some((_, columns)) = read else {
         return Ok(None);
     };
-    append(&mut waiting)?;
+    waiting.flush_at(0, &mut x)?;
     Ok(Some((x.finish(columns)?, y.finish(None)?)))
 }
 
@@ -98,7 +83,7 @@ fn selection<'a>(
         return Ok(None);
     };
     let columns = request.column_positions()?.resolve(columns, "column")?;
-    let targets = Targets::new(&columns);
+    let targets = Destinations::new(&columns);
     job.sum(&mut entries)?;
     let density = entries[0] / spans.iter().map(|span| span.rows as f64).sum::<f64>();
     reader.select(spans, &request.rows)?;

@@ -3,24 +3,15 @@
 //! Each rank prints its rows twice: first to learn where the others' go, and then to write them.
 //! It pins one panel at a time.
 
-use std::ops::Range;
-
 use alchemist_formats::text::gzipped;
 use alchemist_sdk::{Array, Job, Part, Result};
 
+use crate::rows::{Stretch, stretches};
 use crate::target::Target;
 use crate::{crew, exchange, fault};
 
 /// Values in a piece, which takes up to about 1 MiB as text.
 pub const PIECE: usize = 1 << 15;
-
-/// Local rows whose positions are consecutive.
-#[derive(Clone)]
-pub struct Run {
-    pub rows: Range<usize>,
-    /// Of the first, in the array.
-    pub position: usize,
-}
 
 /// Takes the text of one run.
 pub struct Printer<'a> {
@@ -60,10 +51,10 @@ pub fn write<T>(
     array: &Part<T>,
     target: &Target,
     (prologue, sections): (&[u8], usize),
-    visit: impl Fn(&Run, &mut Printer) -> Result<usize>,
+    visit: impl Fn(&Stretch, &mut Printer) -> Result<usize>,
 ) -> Result<()> {
-    let (job, runs) = (array.job(), runs(array)?);
-    let print = |mut run: Run, offsets, is_measuring| {
+    let (job, runs) = (array.job(), stretches(array, usize::MAX)?);
+    let print = |mut run: Stretch, offsets, is_measuring| {
         let mut printer = Printer {
             job,
             target,
@@ -78,7 +69,7 @@ pub fn write<T>(
         }
         Ok(printer.offsets)
     };
-    let measured = |run: &Run| {
+    let measured = |run: &Stretch| {
         // Nothing follows the file's last text, so its length is not needed.
         let is_last = sections == 1 && run.position + run.rows.len() == array.info().rows;
         let lengths = match is_last {
@@ -107,20 +98,6 @@ pub fn write<T>(
         let index = places.partition_point(|(position, _)| *position < run.position);
         print(run, std::mem::take(&mut places[index].1), false).map(drop)
     })
-}
-
-/// This rank's runs.
-pub fn runs<T>(array: &Part<T>) -> Result<Vec<Run>> {
-    let (mut runs, mut first) = (Vec::new(), 0);
-    while first < array.info().local_rows {
-        let positions = array.positions(first)?;
-        runs.push(Run {
-            rows: first..first + positions.len(),
-            position: positions.start,
-        });
-        first += positions.len();
-    }
-    Ok(runs)
 }
 
 /// Text has no place for a third axis.

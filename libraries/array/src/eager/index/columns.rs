@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use alchemist_sdk::{Array, Element, Layout, Part, Result};
+use alchemist_sdk::{Array, Element, Layout, NewRows, Part, Result};
 
 use super::read_indices;
-use crate::eager::compressed::Builder;
 use crate::eager::{arguments, flat, place};
 use crate::kernel::by_dtype;
 
@@ -84,7 +83,8 @@ fn sparse<'j, T: Element>(a: &Part<'j, T>, selection: &Selection) -> Result<Arra
     let pairs = pairs.as_chunks_mut::<2>().0;
     (pairs.iter_mut().zip(*indices).zip(0..)).for_each(|((pair, &old), new)| *pair = [old, new]);
     pairs.sort_unstable();
-    let mut taken = Builder::new(job, arguments::size(&selection.shape[1..])?)?;
+    let mut taken = job.sparse_appender_of(arguments::size(&selection.shape[1..])?)?;
+    let mut new = NewRows::default();
     for panel in a.sparse_panels() {
         job.check_cancelled()?;
         let panel = panel?;
@@ -95,11 +95,13 @@ fn sparse<'j, T: Element>(a: &Part<'j, T>, selection: &Selection) -> Result<Arra
                 let rest = &pairs[pairs.partition_point(|pair| pair[0] < old)..];
                 for pair in rest.iter().take_while(|pair| pair[0] == old) {
                     let cell = line * indices.len() + pair[1] as usize;
-                    taken.push(cell * width + within, value);
+                    new.entry(cell * width + within, value);
                 }
             }
-            taken.end_row()?;
+            new.end_row();
+            new.flush_at(job.panel_weight(), &mut taken)?;
         }
     }
-    taken.finish(a, &selection.shape)
+    new.flush_at(0, &mut taken)?;
+    taken.finish_as(a)?.reshape(&selection.shape)
 }

@@ -5,10 +5,9 @@
 
 use std::ops::Range;
 
-use alchemist_sdk::{Array, Csr, Element, Layout, Result};
+use alchemist_sdk::{Array, Csr, Element, Layout, NewRows, Result};
 
 use super::{Cells, read_indices};
-use crate::eager::compressed::Builder;
 use crate::eager::owners::{Owners, extremes};
 use crate::eager::post::{Mail, Rounds, Route, Survey};
 use crate::eager::stretches::{Rows, Stretches};
@@ -39,7 +38,12 @@ pub(super) fn take<'j, T: Element>(
     let (mut route, mut places) = (Route::new(job, job.ranks())?, job.buffer::<i64>(0)?);
     let (mut asked, mut asked_sizes) = (Mail::new(job)?, Mail::new(job)?);
     let (mut columns, mut values) = (Mail::<i64>::new(job)?, Mail::<T>::new(job)?);
-    let (mut taken, mut done) = (Builder::new(job, arguments::size(&shape[1..])?)?, 0);
+    let mut taken = job.sparse_appender_of(arguments::size(&shape[1..])?)?;
+    let (mut new, mut done) = (NewRows::default(), 0);
+    let mut end_row = |new: &mut NewRows<T>| {
+        new.end_row();
+        new.flush_at(job.panel_weight(), &mut taken)
+    };
     while !job.all(done == total)? {
         let sizes = &mut sizes[..most.min(total - done)];
         flat::read(&lengths, done, sizes)?;
@@ -87,18 +91,19 @@ pub(super) fn take<'j, T: Element>(
                 .iter()
                 .zip(&values.incoming[row])
             {
-                taken.push(first + column as usize, value);
+                new.entry(first + column as usize, value);
             }
             done += 1;
             if done % per_row == 0 {
-                taken.end_row()?;
+                end_row(&mut new)?;
             }
         }
     }
     if per_row == 0 {
-        (0..indices.info().local_rows).try_for_each(|_| taken.end_row())?;
+        (0..indices.info().local_rows).try_for_each(|_| end_row(&mut new))?;
     }
-    taken.finish(indices, shape)
+    new.flush_at(0, &mut taken)?;
+    taken.finish_as(indices)?.reshape(shape)
 }
 
 /// Shows each of the `wanted` rows that is stored here: its number in the list, and its entries.

@@ -31,7 +31,7 @@ pub enum Distribution {
     Integers { low: i64, high: i64 },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub struct Random {
     distribution: Distribution,
     key: [u64; 2],

@@ -35,7 +35,7 @@ impl<'j> Engine<'j> {
         let is_leaf = |id| {
             self.values.contains_key(&id) || !matches!(graph[id].op, Op::Map(_) | Op::Constant(_))
         };
-        let code = Code::compile(graph, &[Root::Store(id)], &is_leaf)?;
+        let code = Code::compile(graph, &[Root::Store(id)], &is_leaf);
         let sparse = |id: Id| {
             self.values
                 .get(&id)

@@ -18,7 +18,6 @@ use alchemist_sdk::{Dtype, Result};
 
 use self::operand::Operand;
 use super::Engine;
-use super::stores::is_zero;
 use super::value::{Access, Value};
 use crate::kernel::Block;
 use crate::program::{Graph, Id, Op, Reduction};
@@ -89,7 +88,7 @@ impl Survey<'_, '_> {
     }
 
     fn is_zero(&self, id: Id, word: i64) -> bool {
-        is_zero(Block::in_words(&[word], self.graph[id].dtype, 1))
+        Block::in_words(&[word], self.graph[id].dtype, 1).is_zero()
     }
 
     fn stays_sparse(&self, id: Id) -> bool {

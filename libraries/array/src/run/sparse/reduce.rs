@@ -8,7 +8,6 @@ use crate::kernel::{Block, BlockMut, Reducer};
 use crate::program::{Graph, Id};
 use crate::run::Engine;
 use crate::run::sink::Sink;
-use crate::run::stores::is_zero;
 use crate::run::value::{Access, Value};
 
 struct Reduction<'a, 'j> {
@@ -65,7 +64,7 @@ impl Engine<'_> {
 impl Reduction<'_, '_> {
     /// Adds `count` elements of the fill to one state. `first` is the least of their positions.
     fn feed_fill(&self, state: &mut [i64], count: usize, first: usize) {
-        if is_zero(self.fill) {
+        if self.fill.is_zero() {
             return self.reducer.feed_zeros(state, count as u64, first as u64);
         }
         let mut one = state.to_vec();
@@ -79,7 +78,7 @@ impl Reduction<'_, '_> {
         self.reducer.clear(&mut state);
         self.feed_fill(&mut state, self.columns, 0);
         let mut out = BlockMut::in_words(&mut word, self.reducer.result(), 1);
-        self.reducer.finish(&state, out.reborrow()).is_ok() && is_zero(out.as_block())
+        self.reducer.finish(&state, out.reborrow()).is_ok() && out.as_block().is_zero()
     }
 
     fn each_row(&self, result: &Value) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Refuses a first row that could as well be a header, and the reverse.
 
-use super::dialect::{Delimiter, Quoting};
 use super::header::Survey;
 use super::sample::{Class, Record};
+use crate::text::dialect::{Delimiter, Quoting};
 use crate::text::error::{Error, Result, excerpt};
 use crate::text::notation::is_written_number;
 

@@ -1,8 +1,8 @@
 //! Says what is wrong with a row, and what to do about it.
 
-use super::dialect::{Delimiter, Field};
 use super::sample::{Entry, Record};
 use super::table::Table;
+use crate::text::dialect::{Delimiter, Field};
 use crate::text::error::Error;
 use crate::text::notation::Unreadable;
 

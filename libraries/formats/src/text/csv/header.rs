@@ -3,9 +3,9 @@
 //! A line is passed over only if it cannot be a row of data. One that might be is left to the
 //! parser, or refused here, so that no row is lost without a word.
 
-use super::dialect::{Delimiter, Dialect, Quoting};
 use super::sample::{Class, Record, commonest, is_spreadsheet_error};
 use super::select::alike;
+use crate::text::dialect::{Delimiter, Dialect, Quoting};
 use crate::text::error::Result;
 use crate::text::head::Head;
 use crate::text::lines::{is_remark, line_end, lines, past, skip_padding};

@@ -1,6 +1,5 @@
 //! CSV, TSV, and tables whose columns are parted by spaces.
 
-mod dialect;
 mod doubt;
 mod explain;
 mod header;
@@ -12,7 +11,6 @@ mod select;
 mod sniff;
 mod table;
 
-pub(crate) use dialect::{Delimiter, Dialect};
 pub use key::{Keys, header_line, print_text_key};
 pub use parse::Rows;
 pub use select::{Columns, Selection};

@@ -1,8 +1,8 @@
 //! Parses a block of a table's rows.
 
-use super::dialect::Quoting;
 use super::key::{Keys, integer_key, unguarded};
 use super::table::{Table, Use};
+use crate::text::dialect::Quoting;
 use crate::text::error::{Error, Guess, Stop, excerpt};
 use crate::text::lines::{is_padding, line_end, past};
 use crate::text::number::{Cell, Value};

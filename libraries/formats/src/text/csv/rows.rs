@@ -1,9 +1,9 @@
 //! Tells rows from blank lines and comments, and counts them.
 
-use super::dialect::Quoting;
 use super::sample::{Class, Record, is_spreadsheet_error};
 use super::table::Table;
 use crate::text::blocks::{Body, Records};
+use crate::text::dialect::Quoting;
 use crate::text::error::{Error, Result};
 use crate::text::lines::{ends_line, is_remark, line_end, past, skip_padding};
 use crate::text::number::Cell;

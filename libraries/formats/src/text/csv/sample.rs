@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::dialect::{Dialect, Field, Quoting};
 use super::key::unguarded;
+use crate::text::dialect::{Dialect, Field, Quoting};
 use crate::text::encoding::Charset;
 use crate::text::head::Head;
 use crate::text::lines::{is_padding, is_remark, line_end, past, skip_padding};

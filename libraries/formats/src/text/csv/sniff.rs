@@ -1,7 +1,7 @@
 //! Finds a table's delimiter.
 
-use super::dialect::{Delimiter, Dialect, Quoting};
 use super::sample::{Class, Record, commonest, records};
+use crate::text::dialect::{Delimiter, Dialect, Quoting};
 use crate::text::head::Head;
 use crate::text::lines::{data_lines, line_end, past};
 use crate::text::notation::is_written_number;

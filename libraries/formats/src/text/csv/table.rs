@@ -1,12 +1,12 @@
 //! What a table's head tells about the rest of it.
 
-use super::dialect::{Delimiter, Dialect};
 use super::header::Survey;
 use super::key::integer_key;
 use super::sample::{Class, Entry, Record, records};
 use super::select::{Choice, Selection};
 use super::sniff;
 use crate::text::blocks::Body;
+use crate::text::dialect::{Delimiter, Dialect};
 use crate::text::encoding::Charset;
 use crate::text::error::{Result, excerpt};
 use crate::text::head::Head;

@@ -25,7 +25,7 @@ pub enum Field {
 
 /// What an entry says of its mirror image.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Symmetry {
+pub(super) enum Symmetry {
     /// Nothing.
     General,
     /// It is the same.
@@ -42,7 +42,7 @@ pub struct Header {
     /// What they hold.
     pub field: Field,
     /// Whether only one triangle is written.
-    pub symmetry: Symmetry,
+    pub(super) symmetry: Symmetry,
     /// Rows and columns.
     pub shape: [usize; 2],
     /// How many lines of data there must be.

@@ -3,5 +3,5 @@
 mod header;
 mod parse;
 
-pub use header::{Field, Header, Symmetry};
+pub use header::{Field, Header};
 pub use parse::Entries;

@@ -20,8 +20,7 @@ pub struct Entries<T> {
 }
 
 impl<T> Entries<T> {
-    /// Adds an entry.
-    pub fn push(&mut self, row: usize, column: usize, value: T) {
+    fn push(&mut self, row: usize, column: usize, value: T) {
         self.rows.push(row as i64);
         self.columns.push(column as i64);
         self.values.push(value);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
+use alchemist_formats::listed;
 use hdf5::dataset::Layout;
 use hdf5::{Dataspace, Datatype, File, LinkType, h5check};
 use hdf5_sys::h5t::H5T_class_t as Class;
@@ -14,7 +15,7 @@ use crate::message::{Address, Description};
 use crate::parent::Shared;
 use crate::references;
 use crate::tree::{self, Entry};
-use crate::{Result, limits, listed, only};
+use crate::{Result, limits, only};
 
 /// A larger chunk is read in parts, unless it has to be decompressed.
 pub const LARGEST_PLAIN_CHUNK: usize = 16 << 20;

@@ -16,6 +16,7 @@ use crate::message::{Address, KeyValues, Keys};
 /// The attribute by which a dataset names that of its keys.
 pub const KEYS: &str = "alchemist_keys";
 
+/// The name of the dataset that has its keys.
 pub fn keys_of(dataset: &hdf5::Dataset) -> Option<String> {
     text_attribute(dataset, KEYS)
 }

@@ -17,21 +17,21 @@ mod references;
 mod tree;
 mod variable;
 
-use std::io::IsTerminal;
 use std::ops::Range;
 use std::process::ExitCode;
 
+use alchemist_formats::listed;
 use dataset::Dataset;
-use message::{Address, Description, Request};
+use message::{Address, Description, OTHER_VERSION, Request, VERSION};
 use parent::Shared;
 use variable::Variable;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
-    if std::io::stdin().is_terminal() || std::env::args().len() > 1 {
-        eprintln!("alchemist-hdf is run by Alchemist's workers, not by hand");
-        return ExitCode::from(2);
+    if !std::env::args_os().skip(1).eq([VERSION]) {
+        eprintln!("alchemist-hdf {VERSION} is run by Alchemist's workers, not by hand");
+        return ExitCode::from(OTHER_VERSION);
     }
     limits::forbid_core_dumps();
     let (mut shared, mut last) = (
@@ -41,6 +41,7 @@ fn main() -> ExitCode {
     while let Some(request) = parent::next_request() {
         limits::allow_time(0);
         match request {
+            Request::Version => parent::reply(Ok(hdf5::library_version())),
             Request::IsNetcdf(path) => parent::reply(variable::is_netcdf(&path)),
             Request::Describe(address) => {
                 last = None;
@@ -104,19 +105,5 @@ fn only(mut candidates: Vec<String>, noun: &str) -> Result<String> {
             listed(&candidates)
         )
         .into()),
-    }
-}
-
-fn listed(names: &[String]) -> String {
-    const SHOWN: usize = 50;
-    let shown: Vec<String> = names
-        .iter()
-        .take(SHOWN)
-        .map(|name| format!("'{name}'"))
-        .collect();
-    match names.len() {
-        0 => "none".into(),
-        1..=SHOWN => shown.join(", "),
-        count => format!("{} and {} more", shown.join(", "), count - SHOWN),
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
+use alchemist_formats::listed;
 use alchemist_formats::netcdf::promised_length;
 use hdf5::LinkType;
 use netcdf::types::NcVariableType;
@@ -15,7 +16,7 @@ use crate::message::{Address, Description};
 use crate::parent::Shared;
 use crate::references;
 use crate::tree::{self, Entry};
-use crate::{Result, attribute, limits, listed, only};
+use crate::{Result, attribute, limits, only};
 
 /// Attributes by which a variable names those that only describe it.
 const DESCRIBERS: [&str; 7] = [
@@ -109,25 +110,30 @@ fn check(path: &Path, file: &File) -> Result<()> {
         )
         .into()),
         Some(_) => Ok(()),
-        None => {
-            let file = references::open_file(path).map_err(|error| error.to_string().replace("not HDF5", "not NetCDF"))?;
-            tree::visit(&file, |name, entry| {
-                let is_foreign = match entry {
-                    Entry::Link(kind) => kind == LinkType::External,
-                    Entry::Dataset(dataset) => {
-                        let properties = dataset.dcpl()?;
-                        properties.get_layout()? == hdf5::dataset::Layout::Virtual || !properties.get_external()?.is_empty()
-                    }
-                };
-                if !is_foreign {
-                    return Ok(());
-                }
-                // A file outside the data folders is refused as such.
-                references::open_dataset(&file, &name)?;
-                Err(format!("'{name}' refers to another file, as NetCDF never does; pass the format hdf5").into())
-            })
+        None => refuse_references(path),
+ }
+}
+
+fn refuse_references(path: &Path) -> Result<()> {
+    let file = references::open_file(path)
+        .map_err(|error| error.to_string().replace("not HDF5", "not NetCDF"))?;
+    tree::visit(&file, |name, entry| {
+        let is_foreign = match entry {
+            Entry::Link(kind) => kind == LinkType::External,
+            Entry::Dataset(dataset) => {
+                let properties = dataset.dcpl()?;
+                properties.get_layout()? == hdf5::dataset::Layout::Virtual
+                    || !properties.get_external()?.is_empty()
+            }
+        };
+        if !is_foreign {
+            return Ok(());
         }
-    }
+        // A file outside the data folders is refused as such.
+        references::open_dataset(&file, &name)?;
+        let fault = "refers to another file, as NetCDF never does; pass the format hdf5";
+        Err(format!("'{name}' {fault}").into())
+    })
 }
 
 pub fn is_netcdf(path: &Path) -> Result<bool> {

@@ -2,8 +2,9 @@
 
 use alchemist_formats::text::csv::{self, Selection, Table};
 use alchemist_formats::text::{self as formats, Guess, Head, Kind, Value};
-use alchemist_sdk::{Element, Job, Keys, Result, Strings};
+use alchemist_sdk::{Element, Job, Result};
 
+use crate::labels::{self, Labels};
 use crate::pick::Pick;
 use crate::request::{Columns, Request};
 use crate::text::collector::Collector;
@@ -80,16 +81,13 @@ fn attempt<T: Element + Value>(
         &columns
     };
     let mut collector = Collector::<T>::new(job, row_shape, reader.share())?;
-    let (mut integers, mut strings, mut count) = (Vec::new(), Strings::default(), 0);
+    let (mut keys, mut count) = (Labels::new(!integer_keys), 0);
     let parse = |table: &Table, block: &[u8], wanted: Option<&[usize]>| {
         let rows = table.parse::<T>(block, wanted, integer_keys)?;
         Ok((rows.count, rows))
     };
     let pass = reader.pass(parse, |_, rows| {
-        match rows.keys {
-            csv::Keys::Integer(keys) => integers.extend(keys),
-            csv::Keys::Text(keys) => keys.iter().for_each(|key| strings.push(key)),
-        }
+        keys.append(rows.keys.into());
         count += rows.count;
         collector.push(rows.count, &rows.values)
     })?;
@@ -100,17 +98,9 @@ fn attempt<T: Element + Value>(
         reader.select(spans, &Pick::ALL)?;
         return Ok(Pass::Again(None));
     }
-    let mut array = collector.finish(reader.share())?;
-    if let Some(name) = first.key_name() {
-        let keys = match (reader.share(), integer_keys) {
-            (None, true) => Keys::Int(integers.into()),
-            (None, false) => Keys::Text(strings),
-            (Some(share), true) => Keys::Int(share.places().map(|i| integers[i]).collect()),
-            (Some(share), false) => Keys::Text(share.places().map(|i| strings.get(i)).collect()),
-        };
-        array = array.with_keys(name, &keys)?;
-    }
-    job.output("array", &array).map(|()| Pass::Done(spans))
+    let array = collector.finish(reader.share())?;
+    let keys = first.key_name().map(|name| (name, keys));
+    labels::output(job, &array, reader.share(), keys).map(|()| Pass::Done(spans))
 }
 
 /// Collective. Whether the ranks' equal shares of the bytes have given them so unequal numbers of

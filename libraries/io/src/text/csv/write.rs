@@ -4,9 +4,9 @@ use alchemist_formats::text::Print;
 use alchemist_formats::text::csv::{header_line, print_text_key};
 use alchemist_sdk::{Array, Element, Keys, Result};
 
-use crate::dense::every_row;
 use crate::fault;
 use crate::format::Format;
+use crate::rows::every_row;
 use crate::target::Target;
 use crate::text::printer::{self, PIECE};
 use crate::value::in_type;

@@ -6,11 +6,11 @@ use alchemist_sdk::{Array, Element, Job, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::dense::Dense;
+use crate::destinations::Destinations;
 use crate::exchange;
 use crate::pick::Indices;
 use crate::request::Request;
 use crate::sorter::Sorter;
-use crate::targets::Targets;
 use crate::text::reader::{Pass, Reader};
 use crate::text::source::Files;
 
@@ -102,7 +102,7 @@ impl<'a> Stack<'a> {
     /// Collective.
     fn sparse<T: Element + Value>(&self, reader: &mut Reader<Header>) -> Result<Array<'a, T>> {
         self.refuse_absurd_rows()?;
-        let [rows, columns] = [&self.rows, &self.columns].map(Targets::new);
+        let [rows, columns] = [&self.rows, &self.columns].map(Destinations::new);
         let (shape, declared) = (
             [self.rows.len(), self.columns.len()],
             self.parts.iter().map(|part| part.entries).sum(),
@@ -137,10 +137,10 @@ impl<'a> Stack<'a> {
     fn dense<T: Element + Value>(&self, reader: &Reader<Header>) -> Result<Array<'a, T>> {
         let width = self.columns.len();
         let mut array = Dense::new(self.files.job, &[self.rows.len(), width], 0)?;
-        let (start, columns) = (array.start()?, Targets::new(&self.columns));
+        let (start, columns) = (array.start()?, Destinations::new(&self.columns));
         array.fill(|mut window| {
             let positions = start + window.rows.start..start + window.rows.end;
-            let rows = Targets::new(&self.rows.part(positions, 0));
+            let rows = Destinations::new(&self.rows.part(positions, 0));
             self.each_value(reader, |row, column, value| {
                 for row in rows.of(row) {
                     for column in columns.of(column) {

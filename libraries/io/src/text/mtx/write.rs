@@ -6,7 +6,7 @@ use alchemist_formats::text::{Kind, Print};
 use alchemist_sdk::ndarray::{ArrayView1, Axis};
 use alchemist_sdk::{Array, Element, Job, Layout, Result};
 
-use crate::dense::every_row;
+use crate::rows::{every_row, stretches};
 use crate::target::Target;
 use crate::text::printer::{self, PIECE};
 use crate::value::in_type;
@@ -44,7 +44,7 @@ fn header<T: Print>(storage: &str, sizes: &[usize]) -> Vec<u8> {
 fn dense<T: Element + Print>(job: &Job, array: &Array, target: &Target) -> Result<()> {
     let (rows, columns) = (array.info().rows, array.info().columns);
     let mut array = every_row::<T>(array, false)?;
-    let mut runs = [printer::runs(&array)?.len() as i64];
+    let mut runs = [stretches(&array, usize::MAX)?.len() as i64];
     job.sum(&mut runs)?;
     let by_column = columns <= MOST_COLUMNS && runs[0] as usize * columns <= MOST_PLACES;
     if !by_column {

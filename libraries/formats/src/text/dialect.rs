@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr2, memchr3};
 
-use crate::text::lines::{ends_line, is_line_end, line_end, padding, skip_padding, word_end};
+use crate::text::lines::{ends_line, ends_word, is_line_end, line_end, skip_padding, word_end};
 
 /// What parts the fields of a record.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -99,7 +99,7 @@ impl Dialect {
     pub(crate) fn ends_field(self, text: &[u8], at: usize) -> bool {
         match self.delimiter {
             Delimiter::Byte(delimiter) => text.get(at) == Some(&delimiter) || ends_line(text, at),
-            Delimiter::Spaces => ends_line(text, at) || padding(text, at) > 0,
+            Delimiter::Spaces => ends_word(text, at),
         }
     }
 

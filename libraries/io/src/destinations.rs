@@ -1,19 +1,21 @@
 //! A selection in reverse, for formats whose entries come in any order.
 
-use crate::pick::Indices;
+use crate::pick::{Indices, Run};
 
 /// For each index in a file, the positions in the result that take it.
-pub enum Targets {
+pub enum Destinations {
     Steps {
         first: i64,
         step: i64,
         length: i64,
+        /// The position that takes `first`.
+        start: usize,
     },
     /// Each index with its position, ascending.
     Pairs(Vec<(usize, usize)>),
 }
 
-impl Targets {
+impl Destinations {
     pub fn new(indices: &Indices) -> Self {
         match *indices {
             Indices::Steps {
@@ -24,28 +26,47 @@ impl Targets {
                 first: first as i64,
                 step,
                 length: length as i64,
+                start: 0,
             },
-            Indices::List(ref list) => {
-                let mut pairs: Vec<_> = list.iter().copied().zip(0..).collect();
-                pairs.sort_unstable();
-                Self::Pairs(pairs)
-            }
+            Indices::List(ref list) => Self::pairs(list.iter().copied().zip(0..)),
         }
     }
 
+    pub fn of_runs(runs: &[Run]) -> Self {
+        let pairs = |run: &Run| (run.source..).zip(run.target..).take(run.length);
+        match *runs {
+            [run] => Self::Steps {
+                first: run.source as i64,
+                step: 1,
+                length: run.length as i64,
+                start: run.target,
+            },
+            _ => Self::pairs(runs.iter().flat_map(pairs)),
+        }
+    }
+
+    fn pairs(pairs: impl Iterator<Item = (usize, usize)>) -> Self {
+        let mut pairs: Vec<_> = pairs.collect();
+        pairs.sort_unstable();
+        Self::Pairs(pairs)
+    }
+
+    #[inline]
     pub fn of(&self, index: usize) -> impl Iterator<Item = usize> {
         let (single, pairs) = match *self {
             Self::Steps {
                 first,
                 step,
                 length,
+                start,
             } => {
                 let distance = index as i64 - first;
                 let position = match step {
                     1 => Some(distance),
                     _ => (distance % step == 0).then_some(distance / step),
                 };
-                (position.filter(|at| (0..length).contains(at)), &[][..])
+                let position = position.filter(|at| (0..length).contains(at));
+                (position.map(|at| start + at as usize), &[][..])
             }
             Self::Pairs(ref pairs) => {
                 (None, &pairs[pairs.partition_point(|pair| pair.0 < index)..])
@@ -55,9 +76,6 @@ impl Targets {
             .iter()
             .take_while(move |pair| pair.0 == index)
             .map(|pair| pair.1);
-        single
-            .map(|position| position as usize)
-            .into_iter()
-            .chain(several)
+        single.into_iter().chain(several)
     }
 }
