@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -135,8 +136,10 @@ class Server:
 def run_alchemist(*arguments, ranks=None, **variables):
     """Runs `alchemist ARGUMENTS` to its end, under mpirun if given `ranks`."""
     launcher = ["mpirun", "-n", str(ranks)] if ranks else []
+    # Open MPI's launcher would look beside itself first.
+    program = shutil.which("alchemist", path=variables.get("PATH"))
     return subprocess.run(
-        [*launcher, "alchemist", *map(str, arguments)],
+        [*launcher, program, *map(str, arguments)],
         env=MPI_ENVIRONMENT | os.environ | variables,
         stdin=subprocess.DEVNULL,
         capture_output=True,
