@@ -12,6 +12,7 @@ const PMI_SIZE: &str = "PMI_SIZE";
 const HYDRA_HERE: &str = "MPI_LOCALNRANKS";
 /// From the library up to its prefix, which is longest in `/usr/lib/x86_64-linux-gnu/openmpi/lib`.
 const DEEPEST: usize = 4;
+const INPUT_MILLISECONDS: i32 = 1000;
 
 /// `$ALCHEMIST_MPIRUN`, else the one installed with the library, else the one on `PATH`.
 pub fn launcher() -> PathBuf {
@@ -72,6 +73,7 @@ pub fn check_launcher() -> Result<()> {
         }
         _ => return Ok(()),
     };
+    await_input();
     Err(error!(
         Input,
         "the launcher belongs to {owner}, but the server's library is {}, so the ranks cannot find \
@@ -79,6 +81,18 @@ pub fn check_launcher() -> Result<()> {
         describe(),
         remedy()
     ))
+}
+
+/// Hydra dies, and loses what the ranks have printed, if rank 0 ends before its input is passed on.
+fn await_input() {
+    let (fd, events) = (libc::STDIN_FILENO, libc::POLLIN);
+    let mut input = libc::pollfd {
+        fd,
+        events,
+        revents: 0,
+    };
+    // SAFETY: it is given one valid entry.
+    unsafe { libc::poll(&mut input, 1, INPUT_MILLISECONDS) };
 }
 
 /// Whether the job's `size` is what was `asked` for, or else what the launcher says.
