@@ -99,6 +99,8 @@ impl Launcher {
             }
             command.env("HYDRA_LAUNCHER", "fork");
             defaults.push((log::LEVEL_VARIABLE, "warn"));
+            // UCX's default hooks take 0.4 s as it loads, and only RDMA gains from them.
+            defaults.push(("UCX_MEM_MMAP_HOOK_MODE", "reloc"));
         }
         command.envs(
             defaults
