@@ -13,6 +13,7 @@ from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 import alchemist
 from alchemist import InputError
 from alchemist._recovery import current
+from alchemist._spark import jar, translation
 from alchemist.spark.ml import PCA, KMeans, LinearRegression, LogisticRegression
 from harness import is_running, wait_until
 from spark.ml_checks import load
@@ -99,6 +100,18 @@ def test_bad_data_gets_a_clear_error_and_leaves_nothing_on_the_server(ac, classi
     wait_until(lambda: not arrays_in(ac))
 
 
+def test_a_jar_of_another_version_is_refused(ac, classic, monkeypatch):
+    message = rf"jar of Alchemist {alchemist.__version__}.* client is 9\.9\.9; restart Spark"
+    # The stages check for themselves, since Spark Connect can ask the jar nothing else.
+    monkeypatch.setattr(translation, "__version__", "9.9.9")
+    with pytest.raises(InputError, match=message):
+        KMeans().fit(rows(classic))
+    monkeypatch.setattr(jar, "__version__", "9.9.9")
+    with pytest.raises(InputError, match=message):
+        ac.send(classic.range(2))
+    assert not ac.profile()
+
+
 def test_kmeans_takes_arrays_and_has_no_more_centres_than_distinct_rows(ac, classic):
     model = KMeans(k=3, featuresCol="x", weightCol=None).fit(rows(classic, x="id & 1"))
     assert sorted(map(list, model.clusterCenters())) == [[0, 1], [1, 1]]
@@ -124,7 +137,7 @@ def test_a_saved_validator_tunes_a_pipeline_in_parallel_on_one_private_server(wi
         seed=1,
     ).save(str(tmp_path / "validator"))
     best = CrossValidator.load(str(tmp_path / "validator")).fit(wine).bestModel
-    with alchemist.Context(current()) as ac:
+    with alchemist.Context._of(current()) as ac:
         assert [call.name for call in ac.profile()].count("ml.linear_regression") == 5
         wait_until(lambda: not arrays_in(ac))
         pid = ac.status()["workers"][0]["pid"]

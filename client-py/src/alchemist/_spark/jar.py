@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from alchemist import __version__
 from alchemist._errors import AlchemistError, InputError
 from alchemist._program import find_program
 
@@ -26,6 +27,7 @@ def attach(sc: Any) -> None:
     with _attaching:
         # The driver's class loader outlives a SparkContext, but the executors' list does not.
         jar = _loaded_from(sc) or _load(sc, _bundled(_build(sc)))
+        _check_version(sc, jar)
         listed = sc._jsc.sc().listJars().mkString("\n").splitlines()
         if jar.name not in (unquote(url).rpartition("/")[2] for url in listed):
             sc._jsc.addJar(jar.as_uri())
@@ -37,6 +39,16 @@ def supply(spark: Any) -> None:
         if spark.client not in _supplied:
             spark.addArtifacts(str(_bundled("4")))
             _supplied.add(spark.client)
+
+
+def _check_version(sc: Any, jar: Path) -> None:
+    """What this package calls in the jar is private, so any release may change it."""
+    if (version := sc._jvm.alchemist.Alchemist.version()) != __version__:
+        raise InputError(
+            f"Spark has the jar of Alchemist {version} ({jar}), but the Python client is "
+            f"{__version__}; restart Spark without that jar, or with the one that this client's "
+            "`alchemist jar` names"
+        )
 
 
 def _loaded_from(sc: Any) -> Path | None:
@@ -59,7 +71,7 @@ def _load(sc: Any, jar: Path) -> Path:
         raise AlchemistError(f"this Spark driver cannot take a jar while it runs; {_BY_HAND}")
     loader.addURL(sc._jvm.java.io.File(str(jar)).toURI().toURL())
     if _loaded_from(sc) is None:
-        raise AlchemistError(f"{jar} is older than this client; install the two together")
+        raise AlchemistError(f"{jar} is not Alchemist's jar; install Alchemist again")
     return jar
 
 
