@@ -207,7 +207,7 @@ GREETING = b'{"ok": {"challenge": "00", "incarnation": "1", "version": "0.1.0"}}
 def test_a_server_of_another_version_says_which_to_upgrade_with_no_retry(
     write_file, port, reply, version, older
 ):
-    said = f"version {version} of the protocol, and this client version 1; upgrade {older}$"
+    said = f"version {version} of the protocol, but this client has version 1; upgrade {older}$"
     with answering(port, reply) as address, pytest.raises(ServerLostError, match=said):
         alchemist.connect(write_file(**address), timeout=10)
 
@@ -250,7 +250,8 @@ def test_a_garbled_file_is_refused(tmp_path, text):
         ({"port": "80"}, InputError, "not a connection file"),
         ({"port": 70_000}, InputError, "not a connection file"),
         ({"host": None}, InputError, "not a connection file"),
-        ({"version": 2}, InputError, "version 2.*version 1; upgrade this client"),
+        ({"version": 0}, ServerLostError, "version 0.*version 1; upgrade the server$"),
+        ({"version": 2}, ServerLostError, "version 2.*version 1; upgrade this client$"),
         ({"token": "a-wrong-secret"}, AccessError, "refused the token"),
     ],
 )

@@ -71,6 +71,14 @@ _KINDS: dict[str, type[AlchemistError]] = {
 }
 
 
+def mismatch(finding: str, theirs: int, ours: int) -> ServerLostError:
+    """`finding` says what of the server's has the version `theirs`."""
+    older = "the server" if theirs < ours else "this client"
+    error = ServerLostError(f"{finding}, but this client has version {ours}; upgrade {older}")
+    error._is_mismatch = True
+    return error
+
+
 def to_wire(error: AlchemistError) -> dict[str, str]:
     """The inverse of `from_wire`."""
     kinds = (kind for kind, exception in _KINDS.items() if isinstance(error, exception))

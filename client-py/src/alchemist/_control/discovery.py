@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from alchemist._errors import AccessError, InputError, ServerLostError
+from alchemist._errors import AccessError, InputError, ServerLostError, mismatch
 from alchemist._running_spark import path_setting
 from alchemist._wire.link import FILE_VERSION, Address, Connection, Link
 
@@ -22,11 +22,8 @@ _ATTEMPT_SECONDS = 0.5
 def parse(fields: object, origin: str) -> Connection:
     """Checks decoded JSON. Messages name `origin`, and never quote it: it holds the token."""
     match fields:
-        case {"version": int(version)} if version > FILE_VERSION:
-            raise InputError(
-                f"{origin} is of version {version}, but this client reads version {FILE_VERSION}; "
-                "upgrade this client"
-            )
+        case {"version": int(version)} if version != FILE_VERSION:
+            raise mismatch(f"{origin} is of version {version}", version, FILE_VERSION)
         case {"version": int(), "host": str(host), "port": int(port), "token": str(token), **more}:
             certificate = str(more["certificate"]) if more.get("certificate") is not None else None
             supervised = more.get("supervised") is True

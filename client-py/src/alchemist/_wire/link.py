@@ -12,7 +12,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from alchemist._errors import AccessError, AlchemistError, InputError, ServerLostError, from_wire
+from alchemist._errors import (
+    AccessError,
+    AlchemistError,
+    InputError,
+    ServerLostError,
+    from_wire,
+    mismatch,
+)
 from alchemist._wire import sockets
 from alchemist._wire.sockets import Address as Address
 
@@ -166,16 +173,6 @@ class Link:
         self._unanswered -= 1
         return exception
 
-    def _mismatch(self, version: int) -> ServerLostError:
-        self._broken = True
-        older = "the server" if version < VERSION else "this client"
-        error = ServerLostError(
-            f"the server at {self.address} speaks version {version} of the protocol, and this "
-            f"client version {VERSION}; upgrade {older}"
-        )
-        error._is_mismatch = True
-        return error
-
     def _prove(self, token: str, expected: str | None) -> str:
         greeting = self.receive(last=lambda _: False)
         challenge, incarnation = greeting.get("challenge"), greeting.get("incarnation")
@@ -198,7 +195,9 @@ class Link:
         if (prefix := self._take(len(_PREFIX))) != _PREFIX:
             if prefix[:-1] != _MAGIC:
                 self._fail("does not speak Alchemist's protocol")
-            raise self._mismatch(prefix[-1])
+            self._broken = True
+            finding = f"the server at {self.address} speaks version {prefix[-1]} of the protocol"
+            raise mismatch(finding, prefix[-1], VERSION)
         length, payload = _LENGTHS.unpack(self._take(_LENGTHS.size))
         if length > _HEADER_LIMIT or self._unread:
             self._fail("does not speak Alchemist's protocol")
