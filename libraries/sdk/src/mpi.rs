@@ -138,6 +138,10 @@ impl Communicator {
             end += length;
         }
         assert_eq!((lengths.len(), end), (self.size, values.len()));
+        // An empty vector of bytes has address 1, which Open MPI would take for `MPI_IN_PLACE`.
+        if values.is_empty() {
+            return;
+        }
         let mine = values[starts[self.rank] as usize..][..lengths[self.rank]].to_vec();
         // SAFETY: there is a count and a start for each rank, and the parts that they describe lie
         // within `values`. `mine` is a copy of this rank's.
