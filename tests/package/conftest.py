@@ -27,6 +27,13 @@ def wheel(request):
 
 
 @pytest.fixture(scope="session")
+def portable(wheel):
+    if "manylinux" not in wheel.name:
+        pytest.skip("this wheel was built on the system's libraries, not conda-forge's")
+    return wheel
+
+
+@pytest.fixture(scope="session")
 def installed(wheel, tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp("installed"))
     environment.install(wheel)

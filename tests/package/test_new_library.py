@@ -14,10 +14,19 @@ pytestmark = pytest.mark.timeout(600)
 MANUAL = ROOT / "docs" / "plugins.md"
 # The SDK's dependencies are on this machine already, and are compiled once for all runs.
 CARGO = {"CARGO_NET_OFFLINE": "true", "CARGO_TARGET_DIR": str(ROOT / "target" / "manual")}
+QR = """
+import alchemist, numpy as np
+a = np.random.default_rng(0).standard_normal((300, 200))
+with alchemist.connect(workers=2) as ac:
+    Q, R = ac.register_library("mine", "libmine.so").qr(a)
+    np.testing.assert_allclose(Q.to_numpy() @ R.to_numpy(), a, atol=1e-11)
+"""
 
 
-def block(page, language):
-    return re.search(rf"^```{language}\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)[1]
+def block(page, language, having=""):
+    """The first in that language with that text."""
+    found = re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+    return next(text for text in found if having in text)
 
 
 def shown_by(program):
@@ -90,6 +99,14 @@ def test_the_printed_steps_work_with_nothing_activated_and_fail_on_a_wrong_routi
     source.write_text(source.read_text().replace("MPI_SUM", "MPI_MAX"))
     failed = installed.run("bash", "-c", "! make test 2>&1", cwd=source.parent, **tools)
     assert "FAILED (failures=1)" in failed
+
+
+def test_a_plugin_can_link_the_wheels_scalapack(portable, installed, activated, tmp_path):
+    installed.alchemist("new-library", "mine", "--lang", "c", cwd=tmp_path)
+    folder = tmp_path / "mine"
+    shutil.copy(ROOT / "libraries" / "examples" / "libA" / "libA.c", folder / "plugin.c")
+    installed.run("bash", "-ec", block(MANUAL, "sh", "LDLIBS"), cwd=folder, **activated)
+    installed.python(QR, cwd=folder)
 
 
 @pytest.mark.large

@@ -26,13 +26,6 @@ with alchemist.connect(workers=2) as ac:
 
 
 @pytest.fixture(scope="module")
-def portable(wheel):
-    if "manylinux" not in wheel.name:
-        pytest.skip("this wheel was built on the system's libraries, not conda-forge's")
-    return wheel
-
-
-@pytest.fixture(scope="module")
 def files(portable, tmp_path_factory):
     """An array as .npy, then as HDF5 and as netCDF under each filter that the wheel carries."""
     folder = tmp_path_factory.mktemp("files")

@@ -17,7 +17,7 @@ def find_program() -> str | None:
 
 
 def _script_folders() -> Iterator[str | Path]:
-    # `pip install --target`, `--user` and `--prefix` each put the installation above this package.
+    # `--user`, `--prefix` and uv's `--target` each put the installation above this package.
     for prefix in Path(__file__).absolute().parents[1:5]:
         if os.path.isdir(prefix / "lib" / "alchemist"):
             yield prefix / "bin"

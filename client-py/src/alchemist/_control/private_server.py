@@ -114,7 +114,8 @@ def _binary() -> str:
     if (found := find_program()) is None:
         raise ServerLostError(
             "no server is named, and there is no alchemist program to start one with; pass a "
-            "connection file, or set $ALCHEMIST_SERVER to one or $ALCHEMIST_BIN to the program"
+            "connection file, or set $ALCHEMIST_SERVER to one or $ALCHEMIST_BIN to the program. "
+            "pip installs the server too, but not with --editable or --target"
         )
     return found
 
