@@ -100,7 +100,8 @@ impl Launcher {
             command.env("HYDRA_LAUNCHER", "fork");
             defaults.push((log::LEVEL_VARIABLE, "warn"));
             // UCX's default hooks take 0.4 s as it loads, and only RDMA gains from them.
-            defaults.push(("UCX_MEM_MMAP_HOOK_MODE", "reloc"));
+            // Its quicker `reloc` hooks replace malloc in only some libraries, and crash plugins.
+            defaults.push(("UCX_MEM_EVENTS", "no"));
         }
         command.envs(
             defaults
