@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import ROOT
+from harness import BUILT
 
 pytestmark = [pytest.mark.large, pytest.mark.timeout(900)]
 
@@ -32,9 +32,8 @@ def test_an_array_of_over_2_31_elements_is_sent_multiplied_and_fetched(start_ser
 
 def test_over_2_gib_go_from_one_rank_to_another_in_one_redistribution(start_server):
     rows, columns = 2**16 + 2, 2**13
-    built = ROOT / "target" / "release"
-    with start_server(2, "--memory", "7G", f"--library-dir={built}").connect() as ac:
-        probe = ac.register_library("probe", built / "libsdk_probe.so")
+    with start_server(2, "--memory", "7G", f"--library-dir={BUILT}").connect() as ac:
+        probe = ac.register_library("probe", BUILT / "libsdk_probe.so")
         a = ac.send(np.arange(rows * columns).reshape(rows, columns))
         one_row = probe.reshape(a, [1, rows * columns])
         assert max(rank.bytes_sent for rank in ac.profile()[-1].ranks) > 2**31

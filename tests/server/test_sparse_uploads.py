@@ -7,10 +7,10 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from harness import ROOT
+from harness import BUILT
 from raw_client import Context, Link
 
-PROBE = ROOT / "target" / "release" / "libsdk_probe.so"
+PROBE = BUILT / "libsdk_probe.so"
 
 
 def put_sparse(context, handle, worker, rows, labels):

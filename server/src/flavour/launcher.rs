@@ -56,6 +56,11 @@ pub fn ranks_here() -> Option<usize> {
     number("OMPI_COMM_WORLD_LOCAL_SIZE", HYDRA_HERE)
 }
 
+/// Open MPI 5 leaves the ranks running if its launcher is killed.
+pub fn may_outlive_launcher() -> bool {
+    variable(OPEN_MPI_SIZE).is_some()
+}
+
 /// Call it before MPI starts, which under the other family's launcher may abort.
 pub fn check_launcher() -> Result<()> {
     let has = |name| env::var_os(name).is_some();

@@ -10,7 +10,9 @@ use std::path::PathBuf;
 
 use alchemist_abi as abi;
 
-pub use launcher::{check_launcher, check_ranks, launcher, ranks_here, ranks_launched};
+pub use launcher::{
+    check_launcher, check_ranks, launcher, may_outlive_launcher, ranks_here, ranks_launched,
+};
 pub use plugin::{check_family, check_plugin};
 
 /// The MPIs that share one binary interface. Intel's and Cray's are of MPICH's.

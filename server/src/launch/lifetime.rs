@@ -1,5 +1,6 @@
 //! A rank's life on the network: from joining the coordinator to the end of the process.
 
+use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc::Sender};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use crate::coordinator::{Ending, Pool};
 use crate::listener::{self, Services};
 use crate::wire::{Address, Done, Loss, Place, Process};
 use crate::worker::{Command, Commands, Report, Work};
-use crate::{http, size};
+use crate::{flavour, http, size};
 
 /// How long a stop waits for a routine to notice.
 const LAST_CALL: Duration = Duration::from_secs(3);
@@ -45,6 +46,15 @@ async fn follow_out(worker: usize, loss: Loss) -> ! {
         Fault::of_lost(worker, loss).report();
     }
     sleep(LAST_WORDS).await;
+    exit(1)
+}
+
+/// Ends this rank once the process that started it has gone. The kernel's own signal for that
+/// would come when the parent's *thread* ends, and launchers start ranks from threads.
+async fn follow_parent(parent: u32) {
+    while parent_id() == parent {
+        sleep(TIDYING).await;
+    }
     exit(1)
 }
 
@@ -83,6 +93,9 @@ impl Rank {
                 signalled.await;
                 services.worker.report(Report::Signalled);
             });
+            if flavour::may_outlive_launcher() {
+                tokio::spawn(follow_parent(parent_id()));
+            }
         } else {
             tokio::spawn(async move {
                 services.orphaned.notified().await;
