@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from harness import ROOT
+from manual import FENCE
 
 PAGES = [
     "README.md",
@@ -26,7 +27,6 @@ PAGES = [
         ]
     ),
 ]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 MANUAL = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("deploy/**/*.md")])
 
 

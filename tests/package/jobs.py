@@ -1,8 +1,7 @@
 """What every way of installing must be able to run."""
 
-import re
-
 from harness import ROOT
+from manual import examples
 
 SVD = """
 import alchemist, numpy as np
@@ -24,6 +23,5 @@ def check_svd(environment):
 
 def check_pyspark_job(environment):
     """Runs the README's example."""
-    readme = (ROOT / "README.md").read_text()
-    example = re.search(r"^```python\n(.*?)^```$", readme, re.DOTALL | re.MULTILINE)[1]
+    example = examples(ROOT / "README.md", "python")[0]
     assert environment.python(example).split()[-1] == "10000"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT
+from manual import examples
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -25,8 +26,7 @@ with alchemist.connect(workers=2) as ac:
 
 def block(page, language, having=""):
     """The first in that language with that text."""
-    found = re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
-    return next(text for text in found if having in text)
+    return next(text for text in examples(page, language) if having in text)
 
 
 def shown_by(program):

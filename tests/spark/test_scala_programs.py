@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from manual import examples
+
 ROOT = Path(__file__).resolve().parents[2]
 
 pytestmark = pytest.mark.timeout(240)
@@ -33,11 +35,10 @@ def output(*command, **options):
 
 
 def test_examples_of_the_manual_run_in_the_shell_on_a_private_server(tmp_path):
-    manual = (ROOT / "docs/scala.md").read_text()
-    *whole, published = re.findall(r"```scala\n(.*?)```", manual, re.DOTALL)
+    *whole, published = examples(ROOT / "docs/scala.md", "scala")
     # The shell goes on after an error, so each example is one block that ends by saying so.
-    examples = [*whole, GIVEN + published + THEN]
-    blocks = [f'{{\n{code}\nprintln("ran " + "through")\n}}' for code in examples]
+    programs = [*whole, GIVEN + published + THEN]
+    blocks = [f'{{\n{code}\nprintln("ran " + "through")\n}}' for code in programs]
     script = tmp_path / "examples.scala"
     script.write_text("\n".join(blocks) + "\nsys.exit(0)\n")
     environment = {name: value for name, value in os.environ.items() if "ALCHEMIST" not in name}
@@ -46,7 +47,7 @@ def test_examples_of_the_manual_run_in_the_shell_on_a_private_server(tmp_path):
     shell = ["spark-shell", "--master", "local[2]", "--conf", "spark.ui.enabled=false"]
     shell += ["--jars", output("alchemist", "jar"), "-I", script]
     printed = output(*shell, env=environment, cwd=tmp_path, stdin=subprocess.DEVNULL)
-    assert printed.count("ran through") == len(examples) > 3, printed
+    assert printed.count("ran through") == len(programs) > 3, printed
 
 
 def test_demo_shows_the_known_singular_values_beside_mllib():
